@@ -1,0 +1,1 @@
+"""The ``qlearn`` command: thin commands over the library."""

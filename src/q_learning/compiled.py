@@ -1,0 +1,52 @@
+"""The two decorators behind all compiled code.
+
+Numba keys its disk cache on a function's own file, so it would run stale code after a change to
+a function called from another file. ``kernel`` adds a digest of every such file to the cache's name.
+"""
+
+import functools
+import sys
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_compiled_modules: set[str] = set()
+
+
+def rule(function: Function) -> Function:
+    """A small function that is plain Python when Python calls it, and inlined into a kernel.
+
+    It must not allocate an array.
+    """
+    _compiled_modules.add(function.__module__)
+    return register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function)
+
+
+def kernel(*, allocates: bool = True, **options: Any) -> Callable[[Function], Function]:
+    """Compile a function on first use and cache it on disk. It releases the GIL.
+
+    With ``allocates=False`` it counts no references, which a tight loop over arrays gains from.
+    """
+
+    def decorate(function: Function) -> Function:
+        _compiled_modules.add(function.__module__)
+        function.__qualname__ += f"_{_digest(function.__module__):08x}"
+        settings = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": allocates}
+        return numba.njit(**settings | options)(function)
+
+    return decorate
+
+
+@functools.cache
+def _digest(name: str) -> int:
+    """A checksum of a module's source and of the compiled modules that it imports names from."""
+    module = sys.modules[name]
+    sources = {getattr(value, "__module__", None) for value in vars(module).values()}
+    others = [_digest(other) for other in sorted(_compiled_modules & sources - {name})]
+    return zlib.crc32(Path(str(module.__file__)).read_bytes() + repr(others).encode())

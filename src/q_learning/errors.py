@@ -1,0 +1,43 @@
+"""The one error that bad input raises, and the checks that many modules share."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the place; ``qlearn`` prints it and exits 2."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return `` Did you mean 'x'?`` for the known word nearest to ``word``, or nothing."""
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Refuse, with the install command, unless the modules of an optional extra are present."""
+    if not all(importlib.util.find_spec(module) for module in modules):
+        raise InputError(
+            f"{purpose} needs the {extra!r} extra. In the q_learning checkout, run: "
+            f'pip install ".[{extra}]"'
+        )
+
+
+def require_memory(size: float, what: str, advice: str = "") -> None:
+    """Refuse before allocating ``size`` bytes that this process cannot get."""
+    if size < 2**27:
+        return
+    import psutil
+
+    available = psutil.virtual_memory().available
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        cap, _ = process.rlimit(psutil.RLIMIT_AS)
+        if cap != psutil.RLIM_INFINITY:
+            available = min(available, cap - process.memory_info().vms)
+    if size > available:
+        raise InputError(
+            f"{what} would need {size / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB "
+            f"is available. {advice}".strip()
+        )

@@ -1,0 +1,1 @@
+"""Exact answers: the Bellman backup, value iteration, the solver and policy evaluation."""

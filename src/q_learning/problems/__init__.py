@@ -1,0 +1,1 @@
+"""What is solved: the sparse model, grid worlds, readers, spaces and simulators."""

@@ -1,0 +1,154 @@
+"""Grid worlds: a map of cells, and the model that it stands for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from q_learning.errors import InputError
+from q_learning.problems.labels import Labels
+from q_learning.problems.model import TabularModel, require_model_memory
+from q_learning.settings import DEFAULT_GAMMA
+
+OPEN, WALL, START, CLIFF = ".", "#", "S", "C"
+ACTIONS = ("up", "right", "down", "left")
+MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GridWorld:
+    """A map and its rules.
+
+    A move goes sideways with probability ``slip / 2`` each way. A wall or the edge leaves the
+    agent in place and pays ``step``. An exit pays its own reward and ends the episode. A cliff cell
+    pays ``fall`` and sends the agent to the start. States are numbered in reading order, skipping
+    walls and cliff cells.
+    """
+
+    cells: np.ndarray  # (rows, columns) of single characters
+    exits: Mapping[str, float] = field(default_factory=dict)  # the reward of each exit letter
+    step_reward: float = -1.0
+    fall_reward: float = -100.0
+    slip: float = 0.0
+    gamma: float | None = None  # the map's own discount
+    name: str = "map"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.cells.shape[0], self.cells.shape[1]
+
+    @property
+    def n_states(self) -> int:
+        return len(self.positions)
+
+    @property
+    def n_actions(self) -> int:
+        return len(ACTIONS)
+
+    @property
+    def default_gamma(self) -> float:
+        """The map's own discount; else 1 where steps cost, so that a distant goal still counts."""
+        if self.gamma is not None:
+            return self.gamma
+        return 1.0 if self.step_reward < 0 else DEFAULT_GAMMA
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """``(S, 2)``: each state's row and column."""
+        return np.argwhere(self.state_grid >= 0).astype(np.int32)
+
+    @cached_property
+    def state_grid(self) -> np.ndarray:
+        """``(rows, columns)``: each cell's state, or -1 for a wall or a cliff cell."""
+        is_state = (self.cells != WALL) & (self.cells != CLIFF)
+        numbers = np.cumsum(is_state, dtype=np.int32).reshape(self.shape) - 1
+        return np.where(is_state, numbers, np.int32(-1))
+
+    @cached_property
+    def letters(self) -> np.ndarray:
+        """``(S,)``: the character on each state's cell."""
+        return self.cells[self.state_grid >= 0]
+
+    @cached_property
+    def start_state(self) -> int:
+        return int(np.argmax(self.letters == START))
+
+    def state_at(self, row: int, column: int) -> int:
+        inside = 0 <= row < self.shape[0] and 0 <= column < self.shape[1]
+        if not inside or self.state_grid[row, column] < 0:
+            reason = "a wall or a cliff" if inside else f"outside the map of shape {self.shape}"
+            raise InputError(f"Cell ({row}, {column}) is {reason}.")
+        return int(self.state_grid[row, column])
+
+    def cell_name(self, state: int) -> str:
+        """A state's ``(row, column)``, as output shows it."""
+        return "({}, {})".format(*self.positions[state])
+
+    def on_grid(self, per_state: np.ndarray, fill: float = np.nan) -> np.ndarray:
+        """An ``(S, ...)`` array laid out as ``(rows, columns, ...)``, with ``fill`` off the states."""
+        grid = np.full(self.shape + per_state.shape[1:], fill, np.result_type(per_state, fill))
+        grid[self.state_grid >= 0] = per_state
+        return grid
+
+    @cached_property
+    def model(self) -> TabularModel:
+        turns, chances = zip(
+            *(
+                (turn, chance)
+                for turn, chance in ((0, 1 - self.slip), (-1, self.slip / 2), (1, self.slip / 2))
+                if chance > 0
+            ),
+            strict=True,
+        )
+        require_model_memory(self.n_states, 4, self.n_states * 4 * len(turns))
+        is_exit = np.isin(self.letters, list(self.exits))
+        arrival_reward = np.full(self.n_states, float(self.step_reward))
+        for letter, reward in self.exits.items():
+            arrival_reward[self.letters == letter] = reward
+
+        landing, fell = self._landings(np.flatnonzero(~is_exit).astype(np.int32))
+        paid = np.where(fell, self.fall_reward, arrival_reward[landing])
+        # The direction really taken by each action's each outcome.
+        taken = ((np.arange(4)[:, None] + np.array(turns)) % 4).ravel()
+        next_states = landing.take(taken, axis=1).ravel()
+        counts = np.repeat(np.where(is_exit, 0, len(turns)).astype(np.int32), 4)
+        offsets = np.zeros(len(counts) + 1, np.int32)
+        np.cumsum(counts, out=offsets[1:])
+        return TabularModel(
+            offsets=offsets,
+            next_states=next_states,
+            probabilities=np.tile(np.tile(np.array(chances, float), 4), (len(landing), 1)).ravel(),
+            rewards=paid.take(taken, axis=1).ravel(),
+            terminated=is_exit[landing].take(taken, axis=1).ravel(),
+            start=(self.letters == START).astype(float),
+            states=Labels(self.positions),
+            actions=Labels(ACTIONS),
+        )
+
+    def reset(self, rng: np.random.Generator) -> int:
+        return self.start_state
+
+    def step(self, state: int, action: int, rng: np.random.Generator) -> tuple[int, float, bool]:
+        return self.model.step(state, action, rng)
+
+    def __repr__(self) -> str:
+        rows, columns = self.shape
+        return (
+            f"GridWorld({self.name!r}, {rows}x{columns}, {self.n_states:,} states, "
+            f"slip={self.slip:g}, gamma={self.default_gamma:g})"
+        )
+
+    def _landings(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """``(len(states), 4)`` each: where a move in each direction ends, and whether it fell."""
+        blocked, cliff = -1, -2
+        padded = np.pad(
+            np.where(self.cells == CLIFF, cliff, self.state_grid), 1, constant_values=blocked
+        )
+        width = padded.shape[1]
+        here = np.flatnonzero(padded >= 0)[states]
+        ahead = padded.ravel()[here[:, None] + [down * width + right for down, right in MOVES]]
+        fell = ahead == cliff
+        landing = np.where(ahead == blocked, states[:, None], ahead)
+        landing[fell] = self.start_state
+        return landing, fell

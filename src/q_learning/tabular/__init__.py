@@ -1,0 +1,1 @@
+"""Learning a table: targets, exploration, schedules and the one training loop."""

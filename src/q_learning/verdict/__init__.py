@@ -1,0 +1,1 @@
+"""How right a table or a policy is."""
