@@ -1,7 +1,7 @@
 """The two decorators behind all compiled code.
 
 Numba keys its disk cache on a function's own file, so it would run stale code after a change to
-a function called from another file. ``kernel`` adds a digest of every such file to the cache's name.
+a function called from another file. ``kernel`` puts a digest of those files in the cache's name.
 """
 
 import functools

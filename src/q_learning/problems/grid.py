@@ -86,7 +86,7 @@ class GridWorld:
         return "({}, {})".format(*self.positions[state])
 
     def on_grid(self, per_state: np.ndarray, fill: float = np.nan) -> np.ndarray:
-        """An ``(S, ...)`` array laid out as ``(rows, columns, ...)``, with ``fill`` off the states."""
+        """An ``(S, ...)`` array laid out as ``(rows, columns, ...)``; ``fill`` pads it."""
         grid = np.full(self.shape + per_state.shape[1:], fill, np.result_type(per_state, fill))
         grid[self.state_grid >= 0] = per_state
         return grid

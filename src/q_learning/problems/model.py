@@ -101,7 +101,7 @@ class TabularModel:
         start: ArrayLike | None = None,
         costs: bool = False,
     ) -> "TabularModel":
-        """Build a model from a SciPy ``(S * A, S)`` matrix, row ``s * A + a``, and ``(S, A)`` rewards.
+        """Build from a SciPy ``(S * A, S)`` matrix, row ``s * A + a``, and ``(S, A)`` rewards.
 
         An all-zero row or a reward of -inf makes the action unavailable.
         """
@@ -199,7 +199,7 @@ class TabularModel:
         return np.repeat(per_pair.ravel(), np.diff(self.offsets))
 
     def outcomes(self, state: int, action: int) -> list[tuple[float, int, float, bool]]:
-        """A pair's ``(probability, next state, reward, terminated)``, as Gymnasium's ``P`` lists."""
+        """A pair's ``(probability, next state, reward, terminated)``, as in Gymnasium's ``P``."""
         if not (0 <= state < self.n_states and 0 <= action < self.n_actions):
             raise InputError(
                 f"State {state}, action {action} is outside a model of {self.n_states} states "
