@@ -149,6 +149,11 @@ class TabularModel:
         return self.pair_sums(self.probabilities * self.rewards)
 
     @cached_property
+    def end_chances(self) -> np.ndarray:
+        """``(S, A)``: the chance that each pair ends the episode."""
+        return self.pair_sums(self.probabilities * self.terminated)
+
+    @cached_property
     def continuation(self) -> sparse.csr_array:
         """``(S * A, S)``: the chance of going on from each next state. Ends count for 0."""
         chances = self.probabilities
