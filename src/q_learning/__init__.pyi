@@ -9,6 +9,8 @@ from .planning.evaluation import limited_value as limited_value
 from .planning.solution import Solution as Solution
 from .planning.value_iteration import route_value as route_value
 from .planning.value_iteration import value_iteration as value_iteration
+from .problems.environment import Environment as Environment
+from .problems.environment import GymnasiumEnvironment as GymnasiumEnvironment
 from .problems.grid import GridWorld as GridWorld
 from .problems.maps import cliff_walk as cliff_walk
 from .problems.maps import load_map as load_map
@@ -17,4 +19,15 @@ from .problems.maps import parse_map as parse_map
 from .problems.maps import shortcut as shortcut
 from .problems.model import TabularModel as TabularModel
 from .problems.opening import open_problem as open_problem
+from .problems.toy_text import model_from_gymnasium as model_from_gymnasium
 from .progress import Status as Status
+from .runs.run import load as load
+from .verdict.episodes import evaluate_greedy as evaluate_greedy
+from .verdict.reading import first_below as first_below
+from .verdict.reading import greedy_matches as greedy_matches
+from .verdict.reading import greedy_path as greedy_path
+from .verdict.reading import greedy_policy as greedy_policy
+from .verdict.reading import optimal_actions as optimal_actions
+from .verdict.reading import settled_from as settled_from
+from .verdict.reading import worst_entries as worst_entries
+from .verdict.verdict import Verdict as Verdict

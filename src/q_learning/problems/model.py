@@ -173,6 +173,11 @@ class TabularModel:
         return self.available & self.reachable[:, None]
 
     @cached_property
+    def masked(self) -> bool:
+        """Whether some state offers only part of the actions."""
+        return not (self.available | self.terminal[:, None]).all()
+
+    @cached_property
     def deterministic(self) -> bool:
         return bool(np.diff(self.offsets).max() == 1)
 

@@ -1,0 +1,89 @@
+"""A problem inside a saved run. A map or a model is kept whole; a simulator, by its name."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from q_learning.errors import InputError
+from q_learning.problems.grid import GridWorld
+from q_learning.problems.labels import Labels
+from q_learning.problems.model import TabularModel
+from q_learning.problems.options import ProblemOptions
+from q_learning.problems.problem import Problem
+
+Arrays = dict[str, np.ndarray]
+
+_MODEL_ARRAYS = ("offsets", "next_states", "probabilities", "rewards", "terminated", "start")
+_WORLD_FIELDS = ("step_reward", "fall_reward", "slip", "gamma", "name")
+_PROBLEM_FIELDS = ("name", "env_seed", "time_limit", "source")
+
+
+def store_problem(problem: Problem) -> tuple[dict[str, Any], Arrays]:
+    record = {name: getattr(problem, name) for name in _PROBLEM_FIELDS}
+    record |= {"notes": list(problem.notes), "simulated": problem.make_env is not None}
+    arrays: Arrays = {}
+    if world := problem.world:
+        record["world"] = {name: getattr(world, name) for name in _WORLD_FIELDS}
+        record["world"]["exits"] = dict(world.exits)
+        arrays["cells"] = np.ascontiguousarray(world.cells, "U1").view(np.uint32)
+    elif model := problem.model:
+        arrays = {name: getattr(model, name) for name in _MODEL_ARRAYS}
+        record["model"] = {"costs": model.costs}
+        for name in ("states", "actions"):
+            record["model"][name], array = getattr(model, name).stored()
+            if array is not None:
+                arrays[name] = array
+    return record, arrays
+
+
+def restore_problem(record: dict[str, Any], arrays: Arrays) -> Problem:
+    """The problem as it was stored. Nothing is imported or made until its simulator is needed."""
+    problem = Problem(notes=tuple(record["notes"]), **{n: record[n] for n in _PROBLEM_FIELDS})
+    if "world" in record:
+        world = GridWorld(arrays["cells"].view("U1"), **record["world"])
+        problem = replace(problem, world=world, model=world.model)
+    elif stored := record.get("model"):
+        model = TabularModel(
+            **{name: arrays[name] for name in _MODEL_ARRAYS},
+            states=Labels.restore(stored["states"], arrays.get("states")),
+            actions=Labels.restore(stored["actions"], arrays.get("actions")),
+            costs=stored["costs"],
+        )
+        problem = replace(problem, model=model)
+    if record["simulated"]:
+        problem = replace(problem, make_env=lambda: _remade(record))
+    return problem
+
+
+def named_again(stored: Problem, source: Any, options: ProblemOptions | None = None) -> Problem:
+    """The problem of a saved run: as stored if ``source`` is None, else opened from ``source``.
+
+    A source with the stored name gets the stored options, unless it is given options of its own.
+    """
+    given = options is not None and bool(options.as_dict())
+    if source is None and not given:
+        return stored
+    from q_learning.problems.opening import open_problem
+
+    source = stored.source.get("name") if source is None else source
+    if source is None or (given and ":" in str(source) and source is stored.source.get("name")):
+        raise InputError(f"Name the problem {stored.name} again to go with these options.")
+    if not given:
+        same = isinstance(source, str) and source == stored.source.get("name")
+        options = ProblemOptions.of(stored.source["options"] if same else {})
+    return open_problem(source, options or ProblemOptions())
+
+
+def _remade(record: dict[str, Any]) -> Any:
+    from q_learning.problems.simulators import make_by_id
+
+    name = record["source"].get("name")
+    if name is None:
+        raise InputError(f"This run was trained on a {record['name']} object. Pass it again.")
+    if ":" in name:
+        raise InputError(
+            f"This run was trained on {name}. Making it imports a module, which a saved run is "
+            "never allowed to do by itself, so name the environment again."
+        )
+    return make_by_id(name, record["source"]["options"].get("env_args", {}))
