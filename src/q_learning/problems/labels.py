@@ -1,12 +1,13 @@
 """The user's own names for states and actions."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from q_learning.errors import InputError, suggestion
+from q_learning.problems.files import shown
 
 
 class Labels(Sequence[Any]):
@@ -31,12 +32,18 @@ class Labels(Sequence[Any]):
             return Labels(self.values[index])
         return plain(self.values[index])
 
+    def __iter__(self) -> Iterator[Any]:
+        values = self.values
+        if isinstance(values, np.ndarray) and values.dtype != object:
+            return map(tuple, values.tolist()) if values.ndim == 2 else iter(values.tolist())
+        return iter(values) if isinstance(values, range) else map(plain, values)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def __repr__(self) -> str:
-        shown = ", ".join(repr(label) for label in self[:6])
-        return f"Labels([{shown}{f', ... {len(self):,} in all' if len(self) > 6 else ''}])"
+        first = ", ".join(repr(label) for label in self[:6])
+        return f"Labels([{first}{f', ... {len(self):,} in all' if len(self) > 6 else ''}])"
 
     def text(self, index: int) -> str:
         return str(self[index])
@@ -54,18 +61,25 @@ class Labels(Sequence[Any]):
         label = plain(label)
         if isinstance(self.values, range):
             number = _number(label)
-            return self.values.index(number) if number in self.values else None
-        found = self._numbers.get(label)
-        if found is None and isinstance(label, str):
-            found = self._numbers_by_text.get(_squeezed(label), self._numbers.get(_number(label)))
-        return found
+            if not isinstance(number, int) or number not in self.values:
+                return None
+            return self.values.index(number)
+        try:
+            found = self._numbers.get(label)
+        except TypeError:  # unhashable
+            return None
+        if found is None and isinstance(label, str) and (number := _number(label)) is not None:
+            found = self._numbers.get(number)
+        if found is None:
+            found = self._numbers_by_text.get(str(label))
+        return self._numbers_by_loose_text.get(_squeezed(str(label))) if found is None else found
 
     def number(self, label: Any, what: str) -> int:
         """Like ``find``, but an unknown label is bad input. ``what`` is "state" or "action"."""
         found = self.find(label)
         if found is None:
             hint = suggestion(str(label), self[:10_000].texts()) if isinstance(label, str) else ""
-            raise InputError(f"There is no {what} {label!r}.{hint}")
+            raise InputError(f"There is no {what} {shown(label)}.{hint}")
         return found
 
     def stored(self) -> tuple[dict[str, Any], np.ndarray | None]:
@@ -89,9 +103,15 @@ class Labels(Sequence[Any]):
 
     @cached_property
     def _numbers_by_text(self) -> dict[str, int]:
-        texts = self.texts()
-        loose = {_squeezed(text): number for number, text in enumerate(texts)}
-        return loose if len(loose) == len(texts) else {t: n for n, t in enumerate(texts)}
+        return {text: number for number, text in enumerate(self.texts())}
+
+    @cached_property
+    def _numbers_by_loose_text(self) -> dict[str, int | None]:
+        """A loose spelling that fits two labels names neither."""
+        loose: dict[str, int | None] = {}
+        for number, text in enumerate(map(_squeezed, self.texts())):
+            loose[text] = None if text in loose else number
+        return loose
 
 
 def plain(value: Any) -> Any:
@@ -111,14 +131,18 @@ def _storable(label: Any) -> Any:
 
 
 def _squeezed(text: str) -> str:
-    """``(3, 0)``, ``(3,0)`` and ``3,0`` all name one cell."""
-    return text.strip().strip("()[]").replace(", ", ",")
+    """``(3, 0)``, ``(3,0)`` and ``3,0`` all name one cell, and ``low,2`` names ``('low', 2)``."""
+    if "," not in text:
+        return text.strip()
+    return ",".join(part.strip(" '") for part in text.strip().strip("()[]").split(","))
 
 
-def _number(label: Any) -> int | None:
-    """The whole number that a label such as ``457.0`` or ``"457"`` stands for."""
+def _number(label: Any) -> int | float | None:
+    """The number that a label such as ``457.0`` or ``"457"`` stands for; an int if it is whole."""
     try:
-        number = label if isinstance(label, int) else float(label)
+        if isinstance(label, int) or (isinstance(label, str) and label.isdecimal()):
+            return int(label)
+        number = float(label)
     except (TypeError, ValueError):
         return None
-    return int(number) if number % 1 == 0 else None
+    return int(number) if number % 1 == 0 else number
