@@ -9,8 +9,10 @@ from .planning.evaluation import limited_value as limited_value
 from .planning.solution import Solution as Solution
 from .planning.value_iteration import route_value as route_value
 from .planning.value_iteration import value_iteration as value_iteration
+from .problems.arrays import model_from_arrays as model_from_arrays
 from .problems.environment import Environment as Environment
 from .problems.environment import GymnasiumEnvironment as GymnasiumEnvironment
+from .problems.functions import model_from_function as model_from_function
 from .problems.grid import GridWorld as GridWorld
 from .problems.maps import cliff_walk as cliff_walk
 from .problems.maps import load_map as load_map
@@ -19,6 +21,7 @@ from .problems.maps import parse_map as parse_map
 from .problems.maps import shortcut as shortcut
 from .problems.model import TabularModel as TabularModel
 from .problems.opening import open_problem as open_problem
+from .problems.table_model import model_from_table as model_from_table
 from .problems.toy_text import model_from_gymnasium as model_from_gymnasium
 from .progress import Status as Status
 from .runs.run import load as load

@@ -1,11 +1,14 @@
 """Reading a user's file, with one clear message for each way that it can fail."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from q_learning.errors import InputError
 
 FilePath = str | os.PathLike[str]
+
+PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 
 
 def existing_file(path: FilePath) -> Path:
@@ -18,6 +21,8 @@ def existing_file(path: FilePath) -> Path:
         with found.open("rb") as file:
             if not file.read(1):
                 raise InputError(f"{path} is empty.")
+        if found.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise InputError(f"{path} is a workbook. Save its sheet as CSV UTF-8.")
     except (OSError, RuntimeError) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
     return found
@@ -36,3 +41,17 @@ def shown(value: object) -> str:
     """A user's value as a message quotes it: short, and with no control characters."""
     text = repr(value)
     return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"
+
+
+def is_frame(source: object) -> bool:
+    """Whether ``source`` is a data frame of any library, or a dict of columns."""
+    return isinstance(source, Mapping) or any(
+        hasattr(source, name) for name in ("columns", "__arrow_c_stream__")
+    )
+
+
+def listed(labels: Sequence[object], count: int | None = None) -> str:
+    """The first few of ``count`` labels."""
+    count = len(labels) if count is None else count
+    more = f" and {count - 10:,} more" if count > 10 else ""
+    return ", ".join(map(shown, labels[:10])) + more

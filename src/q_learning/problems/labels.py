@@ -69,7 +69,7 @@ class Labels(Sequence[Any]):
         except TypeError:  # unhashable
             return None
         if found is None and isinstance(label, str) and (number := _number(label)) is not None:
-            found = self._numbers.get(number)
+            found = self._numbers.get(number, self._numbers.get(str(number)))
         if found is None:
             found = self._numbers_by_text.get(str(label))
         return self._numbers_by_loose_text.get(_squeezed(str(label))) if found is None else found

@@ -109,8 +109,9 @@ def parse_map(
     S and G move.
     """
     rows, rest = _sections(text if isinstance(text, str) else "\n".join(text), name)
+    settings: dict[str, float] = {}
     if re.match(r"type\s+octile$", rows[0][1], re.IGNORECASE):
-        cells, settings = _movingai_cells(rows + rest, name), {}
+        cells = _movingai_cells(rows + rest, name)
         if start is None or goal is None:
             raise InputError(
                 f"{name} is a MovingAI map, which marks no start and no goal. "

@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from q_learning.errors import InputError
-from q_learning.problems.files import existing_file, shown
+from q_learning.problems.ends import with_ends
+from q_learning.problems.files import PARQUET_SUFFIXES, existing_file, is_frame, read_text, shown
 from q_learning.problems.grid import GridWorld
 from q_learning.problems.labels import plain
 from q_learning.problems.maps import BUILT_IN, adjusted, load_map, parse_map
 from q_learning.problems.model import TabularModel
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
-
-MAP_OPTIONS = ("slip", "start", "goal")
 
 
 def open_problem(source: Any, options: ProblemOptions | None = None) -> Problem:
@@ -34,24 +33,13 @@ def open_problem(source: Any, options: ProblemOptions | None = None) -> Problem:
         return Problem("model", with_ends(source, options.start, options.goal))
     if hasattr(source, "reset") and hasattr(source, "step"):
         return _simulator(source, options)
+    if is_frame(source):
+        return _of_table(source, "table", options)
     raise InputError(
         "A problem is a name, a path, a model, a grid world, a data frame, or an object with "
-        f"reset and step; got {shown(source)}."
+        f"reset and step; got {shown(source)}. Arrays go through model_from_arrays, and a "
+        "function through model_from_function."
     )
-
-
-def with_ends(model: TabularModel, start: Any, goal: Any) -> TabularModel:
-    """``model``, starting at the state labelled ``start`` and ending at ``goal``, if named."""
-    if start is not None:
-        model = model.with_start(model.states.number(start, "state"))
-    if goal is None:
-        return model
-    end = model.states.number(goal, "state")
-    weights, allowed = model.start.copy(), model.available.copy()
-    weights[end], allowed[end] = 0, False
-    if not weights.any():
-        raise InputError(f"The goal {shown(goal)} is the start.")
-    return model.with_start(weights).restricted(allowed)
 
 
 def _named(source: str | os.PathLike[str], options: ProblemOptions) -> Problem:
@@ -68,20 +56,44 @@ def _named(source: str | os.PathLike[str], options: ProblemOptions) -> Problem:
 
 def _is_path(name: str) -> bool:
     """Whether a name is a file's, or reads more like one than like ``module:Space/Id-v0``."""
-    if not re.fullmatch(r"([\w.]+:)?([\w-]+/)?[\w.-]{1,200}", name):
+    if not re.fullmatch(r"([\w.]+:)?([\w-]+/)?[\w.-]+", name) or len(name.encode()) > 250:
         return True
-    folder, _, _ = name.rpartition("/")
     if re.search(r"-v\d+$", name):
-        return os.path.isfile(name)  # noqa: PTH113
-    return bool(re.search(r"\.\w+$", name)) or os.path.isfile(name) or os.path.isdir(folder)  # noqa: PTH112, PTH113
+        return Path(name).is_file()
+    in_folder = "/" in name and Path(name).parent.is_dir()
+    return bool(re.search(r"\.\w+$", name)) or Path(name).exists() or in_folder
 
 
 def _of_file(path: Path, options: ProblemOptions) -> Problem:
+    suffix = path.suffix.lower()
+    if suffix in (".npz", ".npy"):
+        from q_learning.problems.arrays import read_arrays
+
+        model, notes = read_arrays(path, options)
+        return Problem(path.name, model, notes=tuple(notes))
+    if is_table(path):
+        return _of_table(path, path.name, options)
     return _of_world(load_map(path, **_map_options(options)))
 
 
+def is_table(path: Path) -> bool:
+    """Whether a file is a table rather than a map, by its suffix or else by its first lines."""
+    if path.suffix.lower() in (".csv", ".tsv", ".gz", *PARQUET_SUFFIXES):
+        return True
+    # No row of a map has a separator in it, and no setting has two.
+    lines = read_text(path, 4096).splitlines()
+    return sum(len(re.findall(r"[,;|]|\w\t(?=\w\w)|\d\t", line)) > 1 for line in lines) > 1
+
+
+def _of_table(source: Any, name: str, options: ProblemOptions) -> Problem:
+    from q_learning.problems.table_model import read_model
+
+    model, notes = read_model(source, options)
+    return Problem(name, model, notes=tuple(notes))
+
+
 def _map_options(options: ProblemOptions) -> dict[str, Any]:
-    options.allow_only("a map", *MAP_OPTIONS)
+    options.allow_only("a map", "slip", "start", "goal")
     return options.as_dict()
 
 
@@ -90,10 +102,10 @@ def _of_world(world: GridWorld) -> Problem:
 
 
 def _simulator(source: Any, options: ProblemOptions) -> Problem:
-    import importlib
+    from q_learning.problems.simulators import open_simulator
 
     options.allow_only("a simulator", "env_args")
-    return importlib.import_module("q_learning.problems.simulators").open_simulator(source, options)
+    return open_simulator(source, options)
 
 
 def _record(name: str, options: ProblemOptions) -> dict[str, Any]:

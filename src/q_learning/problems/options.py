@@ -20,6 +20,9 @@ class TableOptions(Settings):
     decimal: Literal["point", "comma"] | None = setting(
         None, "In a table: the decimal mark, where a number such as 1,250 leaves it open."
     )
+    letter_case: Literal["keep", "ignore"] | None = setting(
+        None, "In a table: whether Low and low are two labels or one. Default: as its rows imply."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,7 @@ class ProblemOptions(TableOptions):
     goal: Any = setting(None, "A state that ends the episode: a label, or ROW,COLUMN on a map.")
     env_args: dict[str, Any] | None = setting(None, "Keywords for gymnasium.make.")
     rewards: Any = setting(None, "A table's own file of rewards, by state, pair or transition.")
+    missing_reward: float | None = setting(None, "The reward where the rewards file has no row.")
     probability_column: str | None = setting(None, "In a table: the column of probabilities.")
     layout: Literal["ass", "sas"] | None = setting(
         None, "For arrays whose shape fits both: (A, S, S) or (S, A, S)."
