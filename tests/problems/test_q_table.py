@@ -42,6 +42,9 @@ SAVERS = {
     "pandas, other names": lambda path: pd.DataFrame(Q).add_prefix("a").to_csv(path),
     "pandas, row and column": lambda path: INDEXED[::-1].assign(best="up").to_csv(path),
     "pandas, German": lambda path: pd.DataFrame(Q).to_csv(path, sep=";", decimal=","),
+    "pandas, tabs, empty rows": lambda path: pd.DataFrame(BY_CELL).to_csv(
+        path, sep="\t", index=False
+    ),
     "long": lambda path: LONG.to_csv(path),
     "long, numbers": lambda path: write_csv(
         path, {"s": np.arange(64) // 4, "a": np.arange(64) % 4, "q": BY_CELL.ravel()}
@@ -92,6 +95,17 @@ def test_labels_and_costs_come_back_from_our_own_file(tmp_path):
     columns = {"state": [" high", "=low", "=low"], "action": [5, 0, 2], "value": [1.0, 2.0, 3.0]}
     write_csv(tmp_path / "q.csv", columns)
     assert read_q_table(tmp_path / "q.csv", SHOP)[0].tolist() == [[-2, -3, 0], [0, 0, -1]]
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_rows_of_nan_keep_their_places(tmp_path, header):
+    # As many exits as walls: without its empty rows this would pass for a row a state.
+    problem = ql.open_problem(ql.parse_map("G#S.\n\nG 1"))
+    frame = pd.DataFrame([[np.nan] * 4, [9.0] * 4, [1.0] * 4, [2.0] * 4])
+    frame.to_csv(tmp_path / "q.csv", index=False, header=header)
+    np.savetxt(tmp_path / "nan.csv", frame, delimiter=",")
+    for source in (frame, tmp_path / "q.csv", tmp_path / "nan.csv"):
+        assert read_q_table(source, problem)[0][:, 0].tolist() == [0, 1, 2]
 
 
 def test_only_entries_that_count_must_be_finite():

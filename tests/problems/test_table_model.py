@@ -264,6 +264,14 @@ def test_a_bad_table_is_refused_with_its_place(opened, text, message):
         opened(text)
 
 
+def test_rewards_may_be_a_series_and_nothing_else_in_memory():
+    moves = {"s": ["A"], "a": ["x"], "sp": ["B"]}
+    rewards = pd.Series({"A": 4}, name="reward").rename_axis("state")
+    assert ql.model_from_table(moves, rewards=rewards).rewards.tolist() == [4]
+    with pytest.raises(ql.InputError, match="Expected the path of a file"):
+        ql.model_from_table(moves, rewards=np.ones(2))
+
+
 def test_a_frames_bad_row_is_named_by_position():
     frame = pd.DataFrame({"s": [0, None, 1], "a": [0, None, 0], "sp": [1, None, 0]})
     with pytest.raises(ql.InputError, match=r"row 2 \(counting from 0\).*'r' is empty or NaN"):
@@ -297,5 +305,5 @@ def test_a_damaged_table_gives_a_sound_model_or_an_input_error(opened):
 
 
 def test_a_damaged_parquet_file_is_bad_input(opened):
-    with pytest.raises(ql.InputError, match=r"Cannot read model\.parquet"):
+    with pytest.raises(ql.InputError, match=r"model\.parquet cannot be read"):
         opened(CLEAN, name="model.parquet")

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import duckdb
 import pytest
 
@@ -30,6 +33,21 @@ def test_no_extension_is_fetched_and_nothing_spills_into_the_working_folder():
     assert settings["autoinstall_known_extensions"] == "false"
     assert settings["autoload_known_extensions"] == "false"
     assert "q_learning-" in settings["temp_directory"]
+
+
+def test_ctrl_c_in_a_query_is_a_keyboard_interrupt():
+    code = """
+import signal, threading
+from q_learning.problems.database import connect, run
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    with connect() as connection:
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        run(connection, "CREATE TABLE t AS SELECT sum(hash(range)) FROM range(10000000000000)")
+except KeyboardInterrupt:
+    raise SystemExit(7)
+"""
+    assert subprocess.run([sys.executable, "-c", code], timeout=120).returncode == 7
 
 
 def test_too_many_columns_are_refused(tmp_path):

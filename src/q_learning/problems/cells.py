@@ -9,8 +9,8 @@ from typing import Literal
 Mark = Literal["point", "comma"]
 
 _SPACES = " \u00a0\u202f"
-_TRUE = "'true', 't', 'yes', 'y', '1', '1.0', '1,0', 'wahr', 'vrai', 'verdadero'"
-_FALSE = "'false', 'f', 'no', 'n', '0', '0.0', '0,0', 'falsch', 'faux', 'falso'"
+_TRUE = "'true', 't', 'yes', 'y', 'wahr', 'vrai', 'verdadero'"
+_FALSE = "'false', 'f', 'no', 'n', 'falsch', 'faux', 'falso'"
 
 EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 """A number such as 1,250, whose mark may stand for decimals or for thousands."""
@@ -35,15 +35,21 @@ def number(cell: str, mark: Mark | None) -> str:
     fraction = rf"regexp_full_match({text}, '[-+]?\d+ ?/ ?[1-9]\d*')"
     value = f"CASE WHEN {fraction} THEN {top} / {bottom} ELSE {_grouped(text, mark)} END"
     percent = f"CASE WHEN suffix({trimmed(cell)}, '%') THEN 100 ELSE 1 END"
-    return f"coalesce({_plain(cell, mark)}, ({value}) / {percent})"
+    return or_else(_plain(cell, mark), f"({value}) / {percent}", cell)
+
+
+def or_else(quick: str, slow: str, cell: str) -> str:
+    """Outside a CASE, DuckDB would work out the repeated parts of ``slow`` for every row."""
+    return f"coalesce({quick}, CASE WHEN {cell} IS NOT NULL THEN {slow} END)"
 
 
 def flag(cell: str) -> str:
     """A BOOLEAN."""
     word = f"lower({trimmed(cell)})"
-    digits = f"CASE try_cast({cell} AS DOUBLE) WHEN 1 THEN true WHEN 0 THEN false END"
-    return f"""coalesce(try_cast({cell} AS BOOLEAN), {digits},
-        CASE WHEN {word} IN ({_TRUE}) THEN true WHEN {word} IN ({_FALSE}) THEN false END)"""
+    digits = f"try_cast(replace({cell}, ',', '.') AS DOUBLE)"
+    slow = f"""CASE WHEN {digits} = 1 OR {word} IN ({_TRUE}) THEN true
+        WHEN {digits} = 0 OR {word} IN ({_FALSE}) THEN false END"""
+    return or_else(f"try_cast({cell} AS BOOLEAN)", slow, cell)
 
 
 def _tidied(cell: str) -> str:

@@ -18,7 +18,7 @@ from q_learning.problems.labels import Labels, plain
 LARGE = 100_000
 """From this many rows, DuckDB's speed at printing numbers repays the time to import it."""
 
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|inf)", re.ASCII)
+_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|inf)", re.ASCII)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _GUARDED_FIRST = frozenset("=+-@'")
 
@@ -96,7 +96,7 @@ def _fields(array: np.ndarray) -> list[str]:
 def _write_large(path: Path, header: str, arrays: list[np.ndarray]) -> None:
     import duckdb
 
-    from q_learning.problems.database import connect, literal
+    from q_learning.problems.database import connect, literal, run
 
     data, fields = {}, []
     for index, array in enumerate(arrays):
@@ -107,11 +107,13 @@ def _write_large(path: Path, header: str, arrays: list[np.ndarray]) -> None:
     with connect() as connection:
         connection.register("data", data)
         try:
-            connection.execute(
+            run(
+                connection,
                 f"COPY (SELECT {', '.join(fields)} FROM data) TO {literal(str(path.absolute()))} "
                 "(FORMAT csv, HEADER false, QUOTE '', ESCAPE '', COMPRESSION none, PREFIX $1, "
                 "SUFFIX $2, USE_TMP_FILE false)",
-                [header + "\n", "\n"],
+                header + "\n",
+                "\n",
             )
         except duckdb.IOException as error:
             raise OSError(str(error)) from None

@@ -2,12 +2,16 @@
 
 import tempfile
 import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 
 
-def connect() -> duckdb.DuckDBPyConnection:
+@contextmanager
+def connect() -> Iterator[duckdb.DuckDBPyConnection]:
     # DuckDB makes this folder only if it must spill, and removes it. Its default is ./.tmp.
     spill = Path(tempfile.gettempdir()) / f"q_learning-{uuid.uuid4().hex}"
     connection = duckdb.connect(
@@ -19,7 +23,28 @@ def connect() -> duckdb.DuckDBPyConnection:
         }
     )
     connection.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
-    return connection
+    try:
+        yield connection
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # DuckDB's answer to Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        connection.close()
+
+
+def run(connection: duckdb.DuckDBPyConnection, sql: str, *parameters: object) -> None:
+    """Run a statement on another thread, since DuckDB can overlook Ctrl-C for a whole scan."""
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(connection.execute, sql, parameters)
+        try:
+            while not wait([job], 0.1).done:
+                pass
+        finally:
+            while not job.done():
+                connection.interrupt()
+                wait([job], 0.1)
+    job.result()
 
 
 def literal(text: str) -> str:

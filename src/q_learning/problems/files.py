@@ -13,6 +13,8 @@ PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 
 def existing_file(path: FilePath) -> Path:
     """``path``, if it is a regular file that can be read and is not empty."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file, got {shown(path)}.")
     try:
         found = Path(path).expanduser()
         if not found.is_file():

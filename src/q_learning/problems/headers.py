@@ -93,6 +93,8 @@ def find_layout(path: Path, known: Collection[str]) -> Layout:
         has_header = not any(map(_is_number, heads[separator][index]))
     fields = heads[separator][index]
     names = fields if has_header else [str(number + 1) for number in range(len(fields))]
+    while not has_header and index and not "".join(heads[separator][index - 1]).strip():
+        index -= 1  # With no header, a row's place may be all that names it.
     row_length = sum(map(len, lines)) / len(lines)
     return Layout(
         separator, tuple(map(str.strip, names)), has_header, index + has_header, row_length
@@ -136,4 +138,5 @@ def _first_of_table(records: list[list[str]], path: Path) -> int:
 
 
 def _is_number(field: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?", field.strip().lower()))
+    pattern = r"[-+\u2212]?((\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)"
+    return bool(re.fullmatch(pattern, field.strip().lower()))

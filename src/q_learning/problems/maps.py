@@ -108,6 +108,10 @@ def parse_map(
     ``slip`` overrides the map's own. ``start`` and ``goal`` are ``(row, column)`` cells, to which
     S and G move.
     """
+    if not isinstance(text, Sequence) or not (
+        isinstance(text, str) or all(isinstance(line, str) for line in text)
+    ):
+        raise InputError(f"A map is text or a list of lines, got {shown(text)}. See load_map.")
     rows, rest = _sections(text if isinstance(text, str) else "\n".join(text), name)
     settings: dict[str, float] = {}
     if re.match(r"type\s+octile$", rows[0][1], re.IGNORECASE):

@@ -1,7 +1,7 @@
 """Which state and which action the labels on a user's Q-table stand for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -89,13 +89,12 @@ def state_numbers(rows: list[Any], problem: Problem) -> tuple[np.ndarray, list[s
         return np.array(counted), [
             f"The rows' numbers stand for the states {listed(model.states)}."
         ]
-    raise InputError(
-        f"The table has a state {shown(rows[found.index(None)])}, and {problem.name} has not."
-    )
+    strange = rows[counted.index(None) if world and counted[0] is not None else found.index(None)]
+    raise InputError(f"The table has a state {shown(strange)}, and {problem.name} has not.")
 
 
 def _named_order(order: str | Sequence[Any], labels: Labels) -> list[int]:
-    readings: list[Sequence[Any]] = [order]
+    readings: list[Sequence[Any]] = [list(order)] if isinstance(order, Iterable) else []
     if isinstance(order, str):
         readings = [re.split(r",(?![^()]*\))", order), order.split(), list(order)]
     for names in readings:

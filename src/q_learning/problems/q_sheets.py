@@ -46,7 +46,7 @@ def read_sheet(source: Any, problem: Problem) -> Sheet:
         return _of_table(path, problem)
     with opened(path) as file:
         head = file.read(HEAD_CHARACTERS).splitlines()
-    if not all(re.fullmatch(r"#.*|[-+.\d\seinfa]*", line, re.IGNORECASE) for line in head):
+    if not all(re.fullmatch(r"#.*|[-+.\d einfa]*", line, re.IGNORECASE) for line in head):
         return _of_table(path, problem)
     with opened(path) as file, warnings.catch_warnings(action="ignore"):
         try:
@@ -135,7 +135,8 @@ def _action_columns(table: "Table", actions: Labels) -> "list[Column]":
 
 def _of_wide_table(table: "Table", problem: Problem) -> Sheet:
     """A column an action: those so headed, else the last A. Columns before them name the state."""
-    actions = problem.require_model("Checking a table").actions
+    model = problem.require_model("Checking a table")
+    actions = model.actions
     headed = not table.layout or table.layout.has_header
     top = dict(zip(table.columns, table.cells_at(0, table.columns), strict=True))
     columns = list(table.columns)
@@ -150,26 +151,43 @@ def _of_wide_table(table: "Table", problem: Problem) -> Sheet:
     state = [each for each in columns if simplified(each.name) == "state"]
     state = state or columns[: columns.index(value[0])]
     labels, values = _read(table, {"state": state} if state else {}, value)
-    if headed:
-        return Sheet(values, labels.get("state"), [unescaped(each.name) for each in value])
+    rows, first = labels.get("state"), [(top[each] or "").strip() for each in value]
     # A first line of numbers, such as pandas' 0,1,2,3, may be the header.
-    first, rows = [(top[each] or "").strip() for each in value], labels.get("state")
-    if _is_header(first, rows[0] if rows else None, len(values), bool(rows), problem):
-        return Sheet(values[1:], rows and rows[1:], first)
-    return Sheet(values, rows)
+    maybe_header = not headed and _could_be_header(first, actions)
+    if rows is None:
+        values, is_header = _positioned(values, table.filled_rows(), maybe_header, problem)
+    else:
+        corner = rows[0]
+        named = re.search(r"\d", str(corner)) or model.states.find(corner) is not None
+        is_header = maybe_header and not named and len(rows) > 1
+        values, rows = values[is_header:], rows[is_header:]
+    if headed:
+        return Sheet(values, rows, [unescaped(each.name) for each in value])
+    return Sheet(values, rows, first if is_header else None)
 
 
-def _is_header(
-    first: list[str], corner: Any, n_lines: int, indexed: bool, problem: Problem
-) -> bool:
-    model = problem.require_model("Checking a table")
-    counts = first == [str(number) for number in range(len(first))]
-    if n_lines < 2 or not (counts or names_actions(first, model.actions)):
-        return False
-    if indexed:
-        return not re.search(r"\d", str(corner)) and model.states.find(corner) is None
-    fits = {model.n_states, problem.world.cells.size if problem.world else model.n_states}
-    return n_lines not in fits or (n_lines - 1 in fits and counts)
+def _could_be_header(first: list[str], actions: Labels) -> bool:
+    texts = sorted(first)
+    return texts == sorted(actions.texts()) or first == [str(k) for k in range(len(first))]
+
+
+def _positioned(
+    values: np.ndarray, filled: np.ndarray, maybe_header: bool, problem: Problem
+) -> tuple[np.ndarray, bool]:
+    """Rows with no labels, without their header if they have one; and whether they do.
+
+    A row of NaN is saved as an empty row, so empty rows keep their places if the count then fits.
+    """
+    n_states = problem.require_model("Checking a table").n_states
+    fits = {n_states, problem.world.cells.size if problem.world else n_states}
+    spaced = np.full((len(filled), values.shape[1]), np.nan)
+    spaced[filled] = values
+    for rows in (spaced, values):
+        if maybe_header and len(rows) - 1 in fits:
+            return np.delete(rows, np.argmax(filled) if rows is spaced else 0, axis=0), True
+        if len(rows) in fits:
+            return rows, False
+    return values[maybe_header:], maybe_header
 
 
 def _read(
@@ -189,7 +207,7 @@ def _read(
     for role, columns in spelled.items():
         parts = []
         for codes, cells in (column.distinct() for column in columns):
-            cells = [unescaped(cell) if isinstance(cell, str) else plain(cell) for cell in cells]
+            cells = [unescaped(cell) if isinstance(cell, str) else cell for cell in cells]
             parts.append([cells[code] for code in codes.tolist()])
         joined = (",".join(map(str, row)) for row in zip(*parts, strict=True))
         labels[role] = parts[0] if len(parts) == 1 else list(joined)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from q_learning.errors import InputError
 from q_learning.problems.csv_text import unescaped
 from q_learning.problems.files import shown
-from q_learning.problems.labels import Labels, plain
+from q_learning.problems.labels import Labels
 
 BLANK = -1
 """The code of an empty cell."""
@@ -81,7 +82,14 @@ def spelled(connection: Any, table: str, column: str, kind: str) -> Spelled:
     # Times and the like are kept as their text, which is how every output shows them.
     native = kind in {*_INTEGER_KINDS, "varchar", "double", "boolean", "list", "array"}
     spellings = connection.sql(f"SELECT spelling{'' if native else '::VARCHAR'} FROM seen")
-    return Spelled(codes, [spelling for (spelling,) in spellings.fetchall()])
+    cells = [spelling for (spelling,) in spellings.fetchall()]
+    return Spelled(codes, list(map(_hashable, cells)) if kind in ("list", "array") else cells)
+
+
+def _hashable(cell: Any) -> Any:
+    if isinstance(cell, list | tuple):
+        return tuple(map(_hashable, cell))
+    return str(cell) if isinstance(cell, dict) else cell
 
 
 def coded(
@@ -92,7 +100,7 @@ def coded(
         values, codes = _ranked([column.codes for column in columns])
         return Coded(_number_labels(values), codes, [])
     distinct = [column.distinct() for column in columns]
-    cells = dict.fromkeys(plain(cell) for _, spellings in distinct for cell in spellings)
+    cells = dict.fromkeys(chain.from_iterable(spellings for _, spellings in distinct))
     groups: dict[Any, list[Any]] = {}
     for cell in cells:
         if (key := _key(cell, fold_case, decimal_comma)) is not None:
@@ -110,7 +118,7 @@ def coded(
         labels = Labels([_label(group, counts) for group in groups.values()])
     numbers = {cell: number for number, group in enumerate(groups.values()) for cell in group}
     codes = [
-        np.array([numbers.get(plain(cell), BLANK) for cell in spellings], np.int32)[places]
+        np.array([numbers.get(cell, BLANK) for cell in spellings], np.int32)[places]
         for places, spellings in distinct
     ]
     return Coded(labels, codes, _case_pairs(groups) if fold_case else [])
@@ -174,6 +182,8 @@ def _sorted_numbers(keys: Any) -> Labels | None:
 
 def _key(cell: Any, fold_case: bool, decimal_comma: bool) -> Any:
     """What all spellings of one label share: an int, a Decimal or text. None for a blank."""
+    if type(cell) is str and cell.isascii() and cell[:1].isalpha():  # the usual case, quickly
+        return cell.rstrip().lower() if fold_case else cell.rstrip()
     if cell is None or cell != cell:
         return None
     if isinstance(cell, tuple):
@@ -192,7 +202,7 @@ def _key(cell: Any, fold_case: bool, decimal_comma: bool) -> Any:
 def _row_counts(distinct: list[tuple[np.ndarray, list[Any]]]) -> Counter[Any]:
     counts: Counter[Any] = Counter()
     for places, spellings in distinct:
-        counts.update(dict(zip(map(plain, spellings), np.bincount(places).tolist(), strict=True)))
+        counts.update(dict(zip(spellings, np.bincount(places).tolist(), strict=True)))
     return counts
 
 

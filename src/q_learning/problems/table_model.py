@@ -65,8 +65,7 @@ def read_model(source: Any, options: ProblemOptions) -> tuple[TabularModel, list
     with ExitStack() as stack:
         tables = [
             stack.enter_context(open_table(each, header_names(options), options.decimal))
-            for each in (source, options.rewards)
-            if each is not None
+            for each in ([source] if options.rewards is None else [source, options.rewards])
         ]
         for table in tables:
             require_memory(BYTES_A_ROW * table.size, f"{table.name}, of about {table.size:,} rows,")

@@ -22,7 +22,7 @@ import numpy as np
 
 from q_learning.errors import InputError, suggestion
 from q_learning.problems import cells
-from q_learning.problems.database import connect, literal
+from q_learning.problems.database import connect, literal, run
 from q_learning.problems.files import PARQUET_SUFFIXES, existing_file, is_frame, shown
 from q_learning.problems.headers import (
     SPELLINGS,
@@ -61,7 +61,7 @@ class Table:
     def query(self, sql: str) -> duckdb.DuckDBPyConnection:
         """Run SQL to its end. Text from the user goes in only through ``database.literal``."""
         try:
-            self.connection.execute(f"CREATE OR REPLACE TEMP TABLE result AS {sql}")
+            run(self.connection, f"CREATE OR REPLACE TEMP TABLE result AS {sql}")
         except duckdb.Error as error:
             # Both settings cost speed or checks, so only a file that needs one gets it.
             for symptom, setting in (("parallel=false", "parallel"), ("RFC 4180", "strict_mode")):
@@ -129,7 +129,8 @@ class Table:
             return f"try_cast({column.sql} AS DOUBLE)"
         if self.mark or (self.layout and self.layout.separator == ";"):
             return cells.number(column.sql, self.mark)
-        return f"coalesce(try_cast({column.sql} AS DOUBLE), {cells.number(column.sql, None)})"
+        plain = f"try_cast({column.sql} AS DOUBLE)"
+        return cells.or_else(plain, cells.number(column.sql, None), column.sql)
 
     def flag(self, column: Column) -> str:
         """SQL for the column as a BOOLEAN; NULL where it is blank or unreadable."""
@@ -162,13 +163,16 @@ class Table:
             return found
         raise InputError(f"{self.name} has no rows.")
 
+    def filled_rows(self) -> np.ndarray:
+        """Whether each row of the source is in ``rows``. This reads the file again."""
+        return np.asarray(self.query("SELECT filled FROM all_rows").fetchnumpy()["filled"])
+
     def place(self, row: int) -> str:
         """Where row number ``row`` is, as the user would look for it."""
         if self.path and self.layout:
             return f"{self.name}, line {line_of(self.path, self.layout, row):,}"
         if self.path is None:
-            sql = f"SELECT position FROM rows LIMIT 1 OFFSET {row}"
-            row = self.query(sql).fetchall()[0][0]
+            row = int(np.flatnonzero(self.filled_rows())[row])
         return f"{self.name}, row {row:,} (counting from 0)"
 
     def unreadable(self, row: int, column: Column, expected: str = "a number") -> str:
@@ -223,10 +227,8 @@ def open_table(
             else:
                 _open_csv(table, path, names)
             yield table
-        except duckdb.InterruptException:
-            raise KeyboardInterrupt from None
         except duckdb.Error as error:
-            raise InputError(f"Cannot read {name}{_reason(str(error))}") from None
+            raise InputError(f"{name} cannot be read{_reason(str(error))}") from None
 
 
 def _open_csv(table: Table, path: Path, names: Collection[str]) -> None:
@@ -248,23 +250,34 @@ def _view_csv(table: Table) -> None:
     blank = " AND ".join(map(table.blank, columns))
     compression = "gzip" if table.path.suffix.lower() == ".gz" else "none"
     extra = "".join(f", {name} = {value}" for name, value in table.csv_options.items())
-    table.connection.execute(
-        f"""CREATE OR REPLACE VIEW rows AS FROM read_csv({_exactly(table.path)},
+    _create_views(
+        table,
+        f"""FROM read_csv({_exactly(table.path)},
             auto_detect = false, header = false, skip = {table.layout.skip}, columns = {{{types}}},
             delim = '{table.layout.separator}', quote = '"', escape = '"', null_padding = true,
-            compression = '{compression}', hive_partitioning = false{extra})
-        WHERE CASE WHEN c0 >= '!' AND c0 < '~' THEN true ELSE NOT ({blank}) END"""
+            compression = '{compression}', hive_partitioning = false{extra})""",
+        # A visible first character spares most rows the trimming of every cell.
+        f"CASE WHEN c0 >= '!' AND c0 < '~' THEN true ELSE NOT ({blank}) END",
+    )
+
+
+def _create_views(table: Table, source: str, filled: str) -> None:
+    table.connection.execute(
+        f"CREATE OR REPLACE VIEW all_rows AS SELECT *, {filled} AS filled FROM ({source}); "
+        "CREATE OR REPLACE VIEW rows AS SELECT * EXCLUDE filled FROM all_rows WHERE filled"
     )
 
 
 def _open_parquet(table: Table, path: Path) -> None:
     source = f"read_parquet({_exactly(path)}, hive_partitioning = false)"
     selection = _select_columns(table, source)
-    table.connection.execute(f"CREATE VIEW rows AS SELECT {selection} FROM {source}")
+    _create_views(table, f"SELECT {selection} FROM {source}", "true")
     table.size = table.query("SELECT count(*) FROM rows").fetchall()[0][0]
 
 
 def _open_frame(table: Table, frame: Any) -> None:
+    if not hasattr(frame, "columns") and hasattr(frame, "to_frame"):
+        frame = frame.to_frame()
     if isinstance(frame, Mapping):
         frame = {str(name): _array(column) for name, column in frame.items()}
         if len({len(column) for column in frame.values()}) != 1:
@@ -273,10 +286,8 @@ def _open_frame(table: Table, frame: Any) -> None:
         frame = frame.reset_index(drop=all(name in frame.columns for name in frame.index.names))
     table.connection.register("frame", frame)
     selection = _select_columns(table, "frame")
-    table.connection.execute(
-        f"CREATE VIEW rows AS FROM (SELECT {selection}, row_number() OVER () - 1 AS position "
-        f"FROM frame) WHERE NOT ({' AND '.join(map(table.blank, table.columns))})"
-    )
+    blank = " AND ".join(map(table.blank, table.columns))
+    _create_views(table, f"SELECT {selection} FROM frame", f"NOT ({blank})")
     table.size = table.query("SELECT count(*) FROM frame").fetchall()[0][0]
 
 
