@@ -1,4 +1,5 @@
 from .errors import InputError as InputError
+from .errors import UnseenStateWarning as UnseenStateWarning
 from .planning.bellman import bellman_backup as bellman_backup
 from .planning.bellman import bellman_residual as bellman_residual
 from .planning.bellman import state_values as state_values
@@ -24,7 +25,23 @@ from .problems.opening import open_problem as open_problem
 from .problems.table_model import model_from_table as model_from_table
 from .problems.toy_text import model_from_gymnasium as model_from_gymnasium
 from .progress import Status as Status
+from .runs.checking import check as check
+from .runs.evaluating import evaluate as evaluate
 from .runs.run import load as load
+from .runs.solving import SolvedRun as SolvedRun
+from .runs.solving import solve as solve
+from .runs.training import train as train
+from .runs.training_run import TrainingRun as TrainingRun
+from .tabular.by_hand import Update as Update
+from .tabular.by_hand import epsilon_greedy as epsilon_greedy
+from .tabular.by_hand import epsilon_greedy_policy as epsilon_greedy_policy
+from .tabular.by_hand import epsilon_greedy_probabilities as epsilon_greedy_probabilities
+from .tabular.by_hand import epsilon_schedule as epsilon_schedule
+from .tabular.by_hand import q_learning_target as q_learning_target
+from .tabular.by_hand import q_learning_update as q_learning_update
+from .tabular.by_hand import replay_episode as replay_episode
+from .tabular.by_hand import sarsa_update as sarsa_update
+from .tabular.rules import step_size as step_size
 from .verdict.episodes import evaluate_greedy as evaluate_greedy
 from .verdict.reading import first_below as first_below
 from .verdict.reading import greedy_matches as greedy_matches
@@ -34,3 +51,5 @@ from .verdict.reading import optimal_actions as optimal_actions
 from .verdict.reading import settled_from as settled_from
 from .verdict.reading import worst_entries as worst_entries
 from .verdict.verdict import Verdict as Verdict
+from .planning.policy_iteration import policy_iteration as policy_iteration
+from .runs.network import NetworkRun as NetworkRun

@@ -1,13 +1,16 @@
 """The Markov chain that a policy makes of a model, and what it earns in the long run."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from q_learning.planning.effort import Effort
 from q_learning.planning.graphs import components, leading_to, sources_of
-from q_learning.planning.linear import solve_chain
+from q_learning.planning.linear import System
+from q_learning.planning.process import Process
 from q_learning.problems.model import TabularModel
 
 ZERO_GAIN = 1e-12
@@ -21,6 +24,8 @@ class Chain:
     matrix: sparse.csr_array  # (S, S), with no stored zero
     rewards: np.ndarray  # (S,)
     ends: np.ndarray  # (S,); 1 in terminal states
+    effort: Effort = field(default_factory=Effort)
+    try_sweeps: bool = True
 
     @classmethod
     def of(cls, model: TabularModel, policy: np.ndarray) -> "Chain":
@@ -31,13 +36,28 @@ class Chain:
             rewards = model.expected_rewards.ravel()[rows]
             ends = model.end_chances.ravel()[rows]
         else:
-            offsets = np.arange(0, policy.size + 1, model.n_actions)
-            weights = sparse.csr_array((policy.ravel(), np.arange(policy.size), offsets))
+            offsets = np.arange(0, policy.size + 1, model.n_actions, dtype=model.offsets.dtype)
+            pairs = np.arange(policy.size, dtype=offsets.dtype)
+            weights = sparse.csr_array((policy.ravel(), pairs, offsets))
             matrix = weights @ model.continuation
             rewards = weights @ model.expected_rewards.ravel()
+            sizes = weights @ abs(model.expected_rewards.ravel())
+            rewards[abs(rewards) <= np.finfo(float).eps * model.n_actions * sizes] = 0.0
             ends = weights @ model.end_chances.ravel()
         matrix.eliminate_zeros()
         return cls(matrix, rewards, ends + model.terminal)
+
+    @classmethod
+    def within(cls, process: Process, policy: np.ndarray, effort: Effort) -> "Chain":
+        """For the solver, which turns to linear solves only where sweeps are slow."""
+        matrix, ended = process.matrix[policy], process.ended
+        ends = ended.astype(float)
+        if ended.any():
+            ends = np.maximum(ends, matrix @ ends)
+            matrix.data[ended[matrix.indices] | ended[sources_of(matrix)]] = 0.0
+            matrix.eliminate_zeros()
+        rewards = np.where(ended, 0.0, process.rewards[policy])
+        return cls(matrix, rewards, ends, effort, try_sweeps=False)
 
     @cached_property
     def loops(self) -> np.ndarray:
@@ -49,39 +69,54 @@ class Chain:
         closed[from_labels[from_labels != labels[self.matrix.indices]]] = False
         return np.where(closed, np.cumsum(closed) - 1, -1)[labels]
 
-    def total(self, rewards: np.ndarray, counted: np.ndarray) -> np.ndarray:
-        """``(S,)``: the expected sum of rewards until the chain leaves the counted states."""
+    @cached_property
+    def may_end(self) -> np.ndarray:
+        return leading_to(self.matrix, self.ends > 0)
+
+    def system(self, gamma: float) -> System:
+        return System.of(self.matrix, gamma, self.ends, self.effort, self.try_sweeps)
+
+    def totals(self, counted: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from ``(S,)`` rewards to their expected sums while in the counted states."""
         if counted.all():
-            return solve_chain(self.matrix, 1.0, rewards)
-        totals = np.zeros(len(rewards))
-        totals[counted] = solve_chain(self.matrix[counted][:, counted], 1.0, rewards[counted])
-        return totals
+            return self.system(1.0).solve
+        rows = self.matrix[counted]
+        ends = self.ends[counted] + rows @ ~counted
+        system = System.of(rows[:, counted], 1.0, ends, self.effort, self.try_sweeps)
 
-    def arriving_at(self, values: np.ndarray) -> np.ndarray:
-        """``(S,)``: the mean of ``values`` where the chain enters a loop; an end counts for 0."""
-        looping = self.loops >= 0
-        values = np.where(looping, values, 0.0)
-        passing = leading_to(self.matrix, values != 0) & ~looping
-        return values + self.total(self.matrix @ values, passing)
+        def total(rewards: np.ndarray) -> np.ndarray:
+            sums = np.zeros(len(rewards))
+            sums[counted] = system.solve(rewards[counted])
+            return sums
 
-    def loop_means(self, rewards: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each wanted loop's mean reward a step, and values relative to one of its states.
+        return total
 
-        Both are ``(S,)``. A loop's mean is the reward of a round trip over the trip's length.
+    def long_run(self, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """``(S,)`` each: the gain g, the mean reward a step, and the bias h: g + h = r + P h.
+
+        A loop's gain is the reward of a round trip over the trip's length. The long-run mean of h
+        is 0 in each loop, so that loops compare.
         """
-        states = np.flatnonzero(wanted)
-        _, firsts, loop = np.unique(self.loops[states], return_index=True, return_inverse=True)
-        homes, away = states[firsts], wanted.copy()
+        looping, homes = self.loops >= 0, self._homes()
+        away = np.ones(len(rewards), bool)
         away[homes] = False
-        earned, steps = self.total(rewards, away), self.total(np.ones(len(rewards)), away)
-        leaving = self.matrix[homes]
-        means = np.zeros(len(rewards))
-        means[states] = ((rewards[homes] + leaving @ earned) / (1 + leaving @ steps))[loop]
-        return means, earned - means * steps
+        total, leaving = self.totals(away), self.matrix[homes]
+        lengths = 1 + leaving @ total(looping.astype(float))
 
-    def in_loop_with(self, flags: np.ndarray) -> np.ndarray:
-        """``(S,)``: the states of each loop that holds a flagged state."""
-        return np.isin(self.loops, self.loops[flags & (self.loops >= 0)])
+        def means(per_state: np.ndarray) -> np.ndarray:
+            own = (per_state[homes] + leaving @ total(per_state * looping)) / lengths
+            if one_fate:
+                return np.full(len(rewards), own[0])
+            at_home = np.zeros(len(rewards))
+            at_home[homes] = own
+            spread = total(self.matrix @ at_home)
+            spread[looping] = own[self.loops[looping]]
+            return spread
+
+        one_fate = len(homes) == 1 and not self.ends.any()
+        gains = means(rewards)
+        bias = total(rewards - gains)
+        return gains, bias - means(bias)
 
     def undiscounted_values(self) -> np.ndarray:
         """``(S,)``: the expected total reward; infinite where a loop gains or loses for ever.
@@ -89,20 +124,32 @@ class Chain:
         Where the total swings for ever about a level, the value is that level.
         """
         looping = self.loops >= 0
-        if not looping.any():
-            return self.total(self.rewards, ~looping)
-        paying, costing = self.in_loop_with(self.rewards > 0), self.in_loop_with(self.rewards < 0)
-        signs = paying.astype(float) - costing
-        levels = np.zeros(len(signs))
+        paying, costing = self._looping_with(self.rewards > 0), self._looping_with(self.rewards < 0)
+        signs, levels = paying.astype(float) - costing, np.zeros(len(looping))
         if (mixed := paying & costing).any():
-            gains, relative = self.loop_means(self.rewards, mixed)
-            sizes = self.loop_means(abs(self.rewards), mixed)[0]
-            signs += np.sign(gains) * (abs(gains) > ZERO_GAIN * sizes)
-            levels = np.where(signs == 0, relative - self.loop_means(relative, mixed)[0], 0.0)
+            gains, bias = self.long_run(self.rewards * mixed)
+            sizes = self.long_run(abs(self.rewards) * mixed)[0]
+            signs += mixed * np.sign(gains) * (abs(gains) > ZERO_GAIN * sizes)
+            levels = np.where(mixed & (signs == 0), bias, 0.0)
         up, down = leading_to(self.matrix, signs > 0), leading_to(self.matrix, signs < 0)
-        values = levels + self.total(self.rewards + self.matrix @ levels, ~(looping | up | down))
+        values = levels + self.totals(~(looping | up | down))(self.rewards + self.matrix @ levels)
         values[up], values[down] = np.inf, -np.inf
         if (both := up & down).any():
-            gains = self.arriving_at(self.loop_means(self.rewards, looping)[0])
-            values[both & (gains > 0)] = np.inf
+            values[both & (self.long_run(self.rewards)[0] > 0)] = np.inf
         return values
+
+    def _looping_with(self, flags: np.ndarray) -> np.ndarray:
+        """``(S,)``: the states of each loop that holds a flagged state."""
+        return np.isin(self.loops, self.loops[flags & (self.loops >= 0)])
+
+    def _homes(self) -> np.ndarray:
+        """Each loop's most visited state. A trip back to a rare one could overflow."""
+        states = np.flatnonzero(self.loops >= 0)
+        visits: np.ndarray | None = np.ones(len(states))
+        if len(states) > self.loops.max() + 1:
+            inward = self.matrix[states][:, states].T.tocsr()
+            system = System.of(inward, 1 - 1e-7, 1 - inward.sum(axis=1), self.effort)
+            visits = system.inverse(np.ones(len(states)))
+        if visits is not None:
+            states = states[np.argsort(-visits, kind="stable")]
+        return states[np.unique(self.loops[states], return_index=True)[1]]

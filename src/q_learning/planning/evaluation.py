@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from q_learning.errors import InputError
 from q_learning.planning.arguments import ModelLike, as_model, as_policy, check_rates
 from q_learning.planning.chain import Chain
 from q_learning.planning.graphs import leading_to
-from q_learning.planning.linear import solve_chain
+from q_learning.planning.limits import limited_sum
 
 
 def evaluate_policy(model: ModelLike, policy: ArrayLike, gamma: float) -> np.ndarray:
@@ -19,7 +20,7 @@ def evaluate_policy(model: ModelLike, policy: ArrayLike, gamma: float) -> np.nda
     chain = _chain(model, policy)
     if gamma == 1:
         return chain.undiscounted_values()
-    return solve_chain(chain.matrix, gamma, chain.rewards)
+    return chain.system(gamma).solve(chain.rewards)
 
 
 def limited_value(
@@ -27,21 +28,19 @@ def limited_value(
 ) -> np.ndarray:
     """``(S,)``: the policy's expected return when an episode is cut after ``steps`` steps."""
     check_rates(gamma)
+    if not isinstance(steps, int | np.integer) or steps < 0:
+        raise InputError(f"steps must be a whole number, at least 0, got {steps!r}.")
     chain = _chain(model, policy)
-    values = np.zeros(len(chain.rewards))
-    for _ in range(steps):
-        values, before = chain.rewards + gamma * (chain.matrix @ values), values
-        if (values == before).all():
-            break
-    return values
+    return limited_sum(
+        chain.matrix * gamma, 1 - gamma + gamma * chain.ends, chain.rewards, int(steps)
+    )
 
 
 def ending_chances(model: ModelLike, policy: ArrayLike) -> np.ndarray:
     """``(S,)``: the chance that the policy ever ends. It is exactly 1 where it surely does."""
     chain = _chain(model, policy)
     may_loop = leading_to(chain.matrix, chain.loops >= 0)
-    unsure = may_loop & leading_to(chain.matrix, chain.ends > 0)
-    chances = chain.total(chain.ends + chain.matrix @ ~may_loop, unsure)
+    chances = chain.totals(may_loop & chain.may_end)(chain.ends + chain.matrix @ ~may_loop)
     return np.where(may_loop, chances.clip(0, np.nextafter(1, 0)), 1.0)
 
 
@@ -49,7 +48,7 @@ def episode_lengths(model: ModelLike, policy: ArrayLike) -> np.ndarray:
     """``(S,)``: the expected number of steps to the end; inf where the policy may never end."""
     chain = _chain(model, policy)
     may_loop = leading_to(chain.matrix, chain.loops >= 0)
-    return np.where(may_loop, np.inf, chain.total(1.0 - as_model(model).terminal, ~may_loop))
+    return np.where(may_loop, np.inf, chain.totals(~may_loop)(1.0 - as_model(model).terminal))
 
 
 def start_value(model: ModelLike, values: np.ndarray) -> float:

@@ -31,7 +31,8 @@ class Solution:
     horizon: int | None = None
     step_policies: np.ndarray | None = None  # (horizon, S): row t is the policy after t steps
     gain: float | None = None  # the best average reward a step
-    gain_bounds: tuple[float, float] | None = None
+    gain_bounds: tuple[float, float] | None = None  # proven, for every start
+    gains: np.ndarray | None = None  # (S,) the gain from each state
 
     def __repr__(self) -> str:
         name = "gain" if self.criterion == "average" else "start value"

@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from q_learning.errors import InputError
 from q_learning.problems.labels import Labels
-from q_learning.problems.model import TabularModel, require_model_memory
+from q_learning.problems.model import (
+    DeferredModel,
+    TabularModel,
+    drop_residue,
+    require_model_memory,
+)
 from q_learning.settings import DEFAULT_GAMMA
 
 OPEN, WALL, START, CLIFF = ".", "#", "S", "C"
@@ -56,12 +61,12 @@ class GridWorld:
     @cached_property
     def positions(self) -> np.ndarray:
         """``(S, 2)``: each state's row and column."""
-        return np.argwhere(self.state_grid >= 0).astype(np.int32)
+        return np.stack(np.nonzero(self.state_grid >= 0), axis=1, dtype=np.int32)
 
     @cached_property
     def state_grid(self) -> np.ndarray:
         """``(rows, columns)``: each cell's state, or -1 for a wall or a cliff cell."""
-        is_state = (self.cells != WALL) & (self.cells != CLIFF)
+        is_state = ~(_holds(self.cells, WALL) | _holds(self.cells, CLIFF))
         numbers = np.cumsum(is_state, dtype=np.int32).reshape(self.shape) - 1
         return np.where(is_state, numbers, np.int32(-1))
 
@@ -72,7 +77,7 @@ class GridWorld:
 
     @cached_property
     def start_state(self) -> int:
-        return int(np.argmax(self.letters == START))
+        return int(np.argmax(_holds(self.letters, START)))
 
     def state_at(self, row: int, column: int) -> int:
         inside = 0 <= row < self.shape[0] and 0 <= column < self.shape[1]
@@ -102,28 +107,47 @@ class GridWorld:
             strict=True,
         )
         require_model_memory(self.n_states, 4, self.n_states * 4 * len(turns))
-        is_exit = np.isin(self.letters, list(self.exits))
+        is_exit = np.zeros(self.n_states, bool)
         arrival_reward = np.full(self.n_states, float(self.step_reward))
         for letter, reward in self.exits.items():
-            arrival_reward[self.letters == letter] = reward
-
-        landing, fell = self._landings(np.flatnonzero(~is_exit).astype(np.int32))
-        paid = np.where(fell, self.fall_reward, arrival_reward[landing])
+            here = _holds(self.letters, letter)
+            is_exit[here], arrival_reward[here] = True, reward
+        landing, fell = self._landings(~is_exit)
         # The direction really taken by each action's each outcome.
         taken = ((np.arange(4)[:, None] + np.array(turns)) % 4).ravel()
-        next_states = landing.take(taken, axis=1).ravel()
-        counts = np.repeat(np.where(is_exit, 0, len(turns)).astype(np.int32), 4)
-        offsets = np.zeros(len(counts) + 1, np.int32)
-        np.cumsum(counts, out=offsets[1:])
-        return TabularModel(
-            offsets=offsets,
-            next_states=next_states,
-            probabilities=np.tile(np.tile(np.array(chances, float), 4), (len(landing), 1)).ravel(),
-            rewards=paid.take(taken, axis=1).ravel(),
-            terminated=is_exit[landing].take(taken, axis=1).ravel(),
-            start=(self.letters == START).astype(float),
+        next_states = landing.take(taken, axis=1)
+
+        # Most states are beside no exit or cliff, and their every move just pays the step.
+        odd = np.flatnonzero((is_exit[landing] | fell).view(np.uint32))
+        odd_rewards = np.where(fell[odd], self.fall_reward, arrival_reward[landing[odd]])[:, taken]
+        terminated = np.zeros(next_states.shape, bool)
+        terminated[odd] = is_exit[next_states[odd]]
+        terms = odd_rewards.reshape(len(odd), 4, len(turns)) * chances
+        odd_means = terms.sum(axis=2)
+        drop_residue(odd_means, abs(terms).sum(axis=2), len(turns))
+        means = np.full((self.n_states, 4), float(self.step_reward))
+        means[is_exit], means[np.flatnonzero(~is_exit)[odd]] = 0.0, odd_means
+
+        offsets = np.zeros(
+            4 * self.n_states + 1, np.int32 if next_states.size < 2**31 else np.int64
+        )
+        offsets[1:] = len(turns)
+        offsets[1:].reshape(-1, 4)[is_exit] = 0
+        probabilities = np.empty(next_states.shape)
+        probabilities[:] = chances * 4
+        return DeferredModel.of(
+            partial(_listed_rewards, next_states.shape, self.step_reward, odd, odd_rewards),
+            offsets=np.cumsum(offsets, out=offsets),
+            next_states=next_states.ravel(),
+            probabilities=probabilities.ravel(),
+            terminated=terminated.ravel(),
+            start=_holds(self.letters, START).astype(float),
             states=Labels(self.positions),
             actions=Labels(ACTIONS),
+            expected_rewards=means,
+            terminal=is_exit,
+            widest_row=len(turns),
+            largest_averaged_reward=float(abs(odd_rewards).max(initial=0.0)),
         )
 
     def reset(self, rng: np.random.Generator) -> int:
@@ -139,16 +163,29 @@ class GridWorld:
             f"slip={self.slip:g}, gamma={self.default_gamma:g})"
         )
 
-    def _landings(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """``(len(states), 4)`` each: where a move in each direction ends, and whether it fell."""
+    def _landings(self, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A row a live state: where a move in each direction ends, and whether it fell."""
         blocked, cliff = -1, -2
-        padded = np.pad(
-            np.where(self.cells == CLIFF, cliff, self.state_grid), 1, constant_values=blocked
-        )
-        width = padded.shape[1]
-        here = np.flatnonzero(padded >= 0)[states]
-        ahead = padded.ravel()[here[:, None] + [down * width + right for down, right in MOVES]]
-        fell = ahead == cliff
-        landing = np.where(ahead == blocked, states[:, None], ahead)
+        cells = np.where(_holds(self.cells, CLIFF), np.int32(cliff), self.state_grid)
+        padded, (rows, columns) = np.pad(cells, 1, constant_values=blocked), self.shape
+        chosen = self.on_grid(live, False)
+        landing = np.empty((np.count_nonzero(live), 4), np.int32)
+        for move, (down, right) in enumerate(MOVES):
+            ahead = padded[1 + down : 1 + down + rows, 1 + right : 1 + right + columns]
+            landing[:, move] = np.where(ahead == blocked, cells, ahead)[chosen]
+        fell = landing == cliff
         landing[fell] = self.start_state
         return landing, fell
+
+
+def _holds(cells: np.ndarray, letter: str) -> np.ndarray:
+    """``cells == letter``, by code point: NumPy compares text slowly."""
+    return cells.astype("U1", copy=False).view(np.uint32) == ord(letter)
+
+
+def _listed_rewards(
+    shape: tuple[int, ...], step_reward: float, odd: np.ndarray, odd_rewards: np.ndarray
+) -> np.ndarray:
+    rewards = np.full(shape, float(step_reward))
+    rewards[odd] = odd_rewards
+    return rewards.ravel()

@@ -1,6 +1,7 @@
 """The one model of a decision problem: sparse rows of transitions, one row a state-action pair."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -88,7 +89,7 @@ class TabularModel:
             states=state_labels,
             actions=action_labels,
             costs=costs,
-        )._tidied(start)
+        ).tidied(start)
 
     @classmethod
     def from_sparse(
@@ -105,25 +106,9 @@ class TabularModel:
 
         An all-zero row or a reward of -inf makes the action unavailable.
         """
-        matrix, rewards = sparse.csr_array(transitions), np.asarray(rewards, dtype=float)
-        if rewards.ndim != 2 or matrix.shape != (rewards.size, len(rewards)):
-            raise InputError(
-                "Expected transitions of shape (S * A, S) and rewards of shape (S, A), got "
-                f"{matrix.shape} and {rewards.shape}."
-            )
-        n_states, n_actions = rewards.shape
-        require_model_memory(n_states, n_actions, matrix.nnz)
-        return cls(
-            offsets=matrix.indptr.copy(),
-            next_states=matrix.indices.astype(np.int32),
-            probabilities=matrix.data.astype(float),
-            rewards=np.repeat(rewards.ravel(), np.diff(matrix.indptr)),
-            terminated=np.zeros(matrix.nnz, bool),
-            start=np.empty(0),
-            states=Labels(range(n_states) if states is None else states),
-            actions=Labels(range(n_actions) if actions is None else actions),
-            costs=costs,
-        )._tidied(start)
+        from q_learning.problems.matrix import model_from_matrix
+
+        return model_from_matrix(transitions, rewards, states, actions, start, costs)
 
     @property
     def n_states(self) -> int:
@@ -146,7 +131,15 @@ class TabularModel:
     @cached_property
     def expected_rewards(self) -> np.ndarray:
         """``(S, A)``: the mean reward of each pair; 0 where it is unavailable."""
-        return self.pair_sums(self.probabilities * self.rewards)
+        means = self.pair_sums(self.probabilities * self.rewards)
+        if self.rewards.min() < 0 < self.rewards.max():
+            drop_residue(means, self.reward_sizes, self.widest_row)
+        return means
+
+    @property
+    def reward_sizes(self) -> np.ndarray:
+        """``(S, A)``: the mean magnitude of each pair's rewards."""
+        return self.pair_sums(self.probabilities * abs(self.rewards))
 
     @cached_property
     def end_chances(self) -> np.ndarray:
@@ -178,8 +171,18 @@ class TabularModel:
         return not (self.available | self.terminal[:, None]).all()
 
     @cached_property
+    def widest_row(self) -> int:
+        """The most transitions that one pair has."""
+        return int(np.diff(self.offsets).max())
+
+    @cached_property
+    def largest_averaged_reward(self) -> float:
+        """The largest magnitude of a reward that ``expected_rewards`` had to round a mean of."""
+        return float(max(self.rewards.max(), -self.rewards.min()))
+
+    @property
     def deterministic(self) -> bool:
-        return bool(np.diff(self.offsets).max() == 1)
+        return self.widest_row == 1
 
     def reachable_by(self, followed: np.ndarray) -> np.ndarray:
         """``(S,)``: the non-terminal states that the ``(T,)`` followed transitions lead to."""
@@ -229,13 +232,18 @@ class TabularModel:
         weights = np.array(~self.terminal if start is None else start, dtype=float)
         if weights.ndim == 0:
             weights = (np.arange(self.n_states) == weights).astype(float)
-        if weights.shape != (self.n_states,) or not (weights >= 0).all() or not weights.any():
+        if weights.shape != (self.n_states,) or not (weights.min() >= 0 < weights.sum() < np.inf):
             raise InputError(
                 f"The start must be a state's number or {self.n_states:,} probabilities."
             )
         if (ended := np.flatnonzero(weights * self.terminal)).size:
             raise InputError(f"The start {self.states.text(ended[0])} is a terminal state.")
-        return replace(self, start=weights / weights.sum())
+        # A copy keeps what has been worked out from the transitions.
+        model = copy.copy(self)
+        for name in ("reachable", "graded", "_start_levels"):
+            vars(model).pop(name, None)
+        vars(model)["start"] = weights / weights.sum()
+        return model
 
     def restricted(self, allowed: np.ndarray) -> "TabularModel":
         """The same model with only the ``(S, A)`` allowed pairs."""
@@ -265,7 +273,7 @@ class TabularModel:
         levels = np.cumsum(self.start)
         return levels / levels[-1]
 
-    def _tidied(self, start: ArrayLike | None) -> "TabularModel":
+    def tidied(self, start: ArrayLike | None) -> "TabularModel":
         """Check freshly built arrays, and bring them to the form that the class promises."""
         chances, rewards = self.probabilities, self.rewards
         self._refuse(~((chances >= 0) & (chances < np.inf)), "probability", chances)
@@ -308,6 +316,31 @@ class TabularModel:
         if not self.terminal.any():
             return self
         return replace(self, terminated=self.terminated | self.terminal[self.next_states])
+
+
+class DeferredModel(TabularModel):
+    """A model whose builder knows its mean rewards, which are all that solving reads.
+
+    The ``(T,)`` rewards, a third of a model's memory, are listed only when first asked for.
+    """
+
+    _list_rewards: Callable[[], np.ndarray]
+
+    @classmethod
+    def of(cls, list_rewards: Callable[[], np.ndarray], **known: Any) -> TabularModel:
+        """``known`` is every other field, and any cached properties."""
+        model = object.__new__(cls)
+        vars(model).update(known, _list_rewards=list_rewards)
+        return model
+
+    @cached_property
+    def rewards(self) -> np.ndarray:  # type: ignore[override]
+        return self._list_rewards()
+
+
+def drop_residue(means: np.ndarray, sizes: np.ndarray, width: int) -> None:
+    """Zero each mean that is only rounding. At gamma 1 it would make a fair bet unbounded."""
+    means[abs(means) <= (width + 1) * 2.0**-53 * sizes] = 0.0
 
 
 def require_model_memory(n_states: int, n_actions: int, n_transitions: int) -> None:

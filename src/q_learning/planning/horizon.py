@@ -1,0 +1,49 @@
+"""The finite-horizon criterion, by backward induction."""
+
+import numpy as np
+
+from q_learning.errors import require_memory
+from q_learning.planning.certificate import MARGIN, Answer
+from q_learning.planning.effort import Effort
+from q_learning.planning.process import UNIT, Process, largest
+from q_learning.problems.model import TabularModel
+
+
+def solve_horizon(
+    model: TabularModel, process: Process, horizon: int, effort: Effort
+) -> tuple[Answer, np.ndarray]:
+    """The first step's answer and each step's actions. A stop leaves a shorter horizon's."""
+    effort.use("backward induction")
+    kind = np.min_scalar_type(-model.n_actions)
+    require_memory(
+        float(horizon) * model.n_states * kind.itemsize,
+        f"A policy for each of {horizon:,} steps and {model.n_states:,} states",
+        "Name a shorter horizon, or a discount instead.",
+    )
+    actions = np.empty((horizon, model.n_states), kind)
+    firsts, gamma = process.firsts[:-1], process.gamma
+    slack = process.pair_slack
+    values, error, step = np.zeros(process.n), 0.0, horizon
+    while step:
+        backup = process.backup(values)
+        carried = gamma * error + process.backup_error(values, backup.values)
+        # Only a pair that could be the best passes its reward's slack on.
+        own = max(
+            largest(process.best(backup.q + slack) - backup.values), slack[backup.policy].max()
+        )
+        fresh = carried - gamma * error + own
+        step, error = step - 1, carried + own
+        actions[step] = (backup.policy - firsts)[: model.n_states]
+        effort.iterations += 1
+        if step and (backup.values == values).all():
+            # Every earlier step would repeat this one, bit for bit.
+            error += fresh * min(step, gamma / (1 - gamma) if gamma < 1 else step)
+            actions[:step], carried, step = actions[step], error, 0
+        values = backup.values
+        if effort.should_stop(horizon):
+            break
+    actions = actions[step:]
+    actions[:, model.terminal] = -1
+    q_error = carried + float(slack.max()) + 3 * UNIT * largest(backup.q)
+    bounds = (float(bound * MARGIN) for bound in (error, q_error, 2 * error))
+    return Answer(backup.q, values, backup.policy, *bounds), actions
