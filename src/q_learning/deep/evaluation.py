@@ -11,7 +11,7 @@ from q_learning.deep.network import Weights
 
 QUICK_EPISODES, RACE_EPISODES, FINALISTS = 10, 40, 4
 # A run with no set length stops after this share of its budget brings no clear gain.
-PATIENCE = 0.2
+PATIENCE = 1 / 3
 
 
 class Score(NamedTuple):

@@ -70,14 +70,19 @@ class Convolution(eqx.Module):
         stride, reach = self.stride, self.size // self.stride
         batch, rows, columns = x.shape[0], x.shape[1] // stride, x.shape[2] // stride
         if stride > 1:
-            x = x[:, : rows * stride, : columns * stride]
+            x = _span(_span(x, 1, 0, rows * stride), 2, 0, columns * stride)
             x = x.reshape(batch, rows, stride, columns, -1).transpose(0, 1, 3, 2, 4)
             x = x.reshape(batch, rows, columns, -1)
         rows, columns = rows - reach + 1, columns - reach + 1
-        x = jnp.concatenate([x[:, :, j : j + columns] for j in range(reach)], -1)
-        x = jnp.concatenate([x[:, i : i + rows] for i in range(reach)], -1)
+        x = jnp.concatenate([_span(x, 2, j, columns) for j in range(reach)], -1)
+        x = jnp.concatenate([_span(x, 1, i, rows) for i in range(reach)], -1)
         x = x.reshape(-1, x.shape[-1]) @ self.weight + self.bias
         return x.reshape(batch, rows, columns, -1)
+
+
+def _span(x: Array, axis: int, start: int, length: int) -> Array:
+    # Under the symbolic batch size of an export, plain indexing would become a gather.
+    return jax.lax.slice_in_dim(x, start, start + length, axis=axis)
 
 
 def normalised(x: Array) -> Array:

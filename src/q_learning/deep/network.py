@@ -101,7 +101,9 @@ class QNetwork(eqx.Module):
         """``(..., A, N)``. Dueling makes ``V + A - mean(A)`` of A advantages and then a value."""
         if not self.shape.dueling:
             return streams
-        advantages, value = streams[..., :-1, :], streams[..., -1:, :]
+        advantages, value = (
+            jax.lax.slice_in_dim(streams, *part, axis=-2) for part in ((0, -1), (-1, None))
+        )
         return value + advantages - advantages.mean(-2, keepdims=True)
 
     def __call__(self, x: Array, levels: Array | np.ndarray) -> Array:

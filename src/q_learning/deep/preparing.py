@@ -32,11 +32,11 @@ class Training:
     judge: ExactScorer | Player
 
 
-def prepare(problem: Problem, method: str, named: DeepSettings) -> Training:
+def prepare(problem: Problem, named: DeepSettings) -> Training:
     env: Any = problem.simulator()
     space, action_space = spaces_of(env)
     inputs, actions = Inputs(space), Actions(action_space)
-    settings: Any = _fitted(named, problem, env, inputs).resolved(method, inputs.kind)
+    settings: Any = _fitted(named, problem, env, inputs).resolved(inputs.kind)
     agent = make_agent(space, actions.n, settings)
     actors = _actors(problem, env, inputs, actions, settings)
     judge: ExactScorer | Player = Player(env, agent, actions, settings, actors.replay)

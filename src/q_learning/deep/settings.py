@@ -57,7 +57,7 @@ KIND_DEFAULTS: dict[Kind, dict[str, Any]] = {
         "exploration_steps": 20_000,
         "max_repeat": 100,
         "eval_period": 5_000,
-        "budget": 500_000,
+        "budget": 300_000,
     },
     "grid": {
         "hidden": (128,),
@@ -97,6 +97,7 @@ RISK_LEVELS = {"cvar": 0.25, "wang": -0.75, "cpw": 0.71, "pow": -2.0}
 class DeepSettings(RunSettings):
     """Everything that shapes a network's training. None means the default; see ``resolved``."""
 
+    method: str | None = setting(None, f"One of: {', '.join(METHODS)}. Default: {DEFAULT_METHOD}.")
     head: Literal["scalar", "categorical", "quantile", "implicit"] | None = setting(
         None, "What is learned of the return: its mean, or its distribution (C51, QR-DQN, IQN)."
     )
@@ -174,15 +175,16 @@ class DeepSettings(RunSettings):
     )
     tensorboard: str | None = setting(None, "Write TensorBoard logs to this folder.")
 
-    def resolved(self, method: str, kind: Kind) -> Self:
+    def resolved(self, kind: Kind) -> Self:
         """These settings with every default filled in, and checked against each other."""
+        method = self.method or DEFAULT_METHOD
         if method not in PRESETS:
             raise InputError(
                 f"{method!r} is not a deep method. They are: {', '.join(METHODS)}."
                 f"{suggestion(method, METHODS)}"
             )
         named = self.as_dict()
-        values = DEFAULTS | KIND_DEFAULTS[kind] | PRESETS[method] | named
+        values = DEFAULTS | KIND_DEFAULTS[kind] | PRESETS[method] | named | {"method": method}
         values.setdefault("atoms", ATOMS[values["head"]])
         if self.epsilon is not None:
             values["max_repeat"] = self.max_repeat or 1

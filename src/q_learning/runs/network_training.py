@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from q_learning.deep.settings import DEFAULT_METHOD, DeepSettings
+from q_learning.deep.settings import DeepSettings
 from q_learning.errors import InputError
 from q_learning.problems.problem import Problem
 from q_learning.problems.spaces import space_record
@@ -18,15 +18,12 @@ if TYPE_CHECKING:
 
 
 def train_network(problem: Problem, named: dict[str, Any], supervision: Supervision) -> NetworkRun:
-    """``named`` holds the ``DeepSettings`` that the user named, and may hold a ``method``."""
-    method = named.get("method") or DEFAULT_METHOD
-    settings = DeepSettings.of({name: value for name, value in named.items() if name != "method"})
-    require_deep(f"The method {method}")
+    """``named`` holds the ``DeepSettings`` that the user named."""
+    settings = DeepSettings.of(named)
+    require_deep(settings.method or "A network")
     from q_learning.deep.preparing import prepare
 
-    training = prepare(problem, method, settings)
-    named = {"method": method} | _recorded(settings)
-    return _supervised(training, problem, named, supervision)
+    return _supervised(prepare(problem, settings), problem, _recorded(settings), supervision)
 
 
 def resume_network(
@@ -39,7 +36,7 @@ def resume_network(
     from q_learning.deep.preparing import prepare
 
     length: dict[str, Any] = {"steps": None, "episodes": None} | total if total else {}
-    training = prepare(problem, run.settings["method"], replace(settings, **length))
+    training = prepare(problem, replace(settings, **length))
     actors = training.learner.actors
     spaces = (actors.inputs.space, actors.actions.space)
     if list(map(space_record, spaces)) != list(
@@ -72,7 +69,7 @@ def _supervised(
 
     learner = training.learner
     actors, sign = learner.actors, -1 if problem.model and problem.model.costs else 1
-    settings = {"method": named["method"], **_recorded(learner.settings)}
+    settings = _recorded(learner.settings)
 
     def checkpoint() -> NetworkRun:
         progress, arrays = learner.stored()
