@@ -13,13 +13,16 @@ def rows_of(targets, chances, n_states):
     """A matrix from (S, A, k) next states and chances that broadcast to them."""
     width = targets.shape[-1]
     offsets = np.arange(0, targets.size + 1, width, dtype=np.int32)
-    data = np.ascontiguousarray(np.broadcast_to(chances, targets.shape)).ravel()
+    data = np.broadcast_to(chances, targets.shape).flatten()
     indices = targets.astype(np.int32, copy=False).ravel()
     return sparse.csr_matrix((data, indices, offsets), (targets.size // width, n_states))
 
 
 def grid(side, shuffled=False):
-    """An open slippery grid. Steps pay -1, and the goal in the last corner is an absorbing row."""
+    """An open slippery grid. Steps pay -1, and the goal, at top left, is an absorbing row.
+
+    That corner suits the peers: their first policy, "up" everywhere, already leads to it.
+    """
     n = side * side
     cells = np.arange(n, dtype=np.int32)
     if shuffled:
@@ -30,7 +33,7 @@ def grid(side, shuffled=False):
         (padded[:-2, 1:-1], padded[1:-1, 2:], padded[2:, 1:-1], padded[1:-1, :-2])
     ):
         landings[cells, move] = ahead.ravel()
-    goal = cells[-1]
+    goal = cells[0]
     landings[goal] = goal
     targets = landings.take((np.arange(4)[:, None] + [0, -1, 1]) % 4, axis=1)
     rewards = np.full((n, 4), -1.0)

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 from hypothesis import strategies as st
 
-from q_learning import TabularModel
+from q_learning import GridWorld, TabularModel
 
 ALMOST_ONE = 1 - Fraction(1, 10**60)
 HUGE = 10**30
@@ -113,3 +113,20 @@ def tiny_models(draw, rewards=(0, 0, 0, -1, -1, -2, 1, 3), ends=True):
             ]
     pairs = pairs or {(0, 0): [(0, Fraction(1), Fraction(rewards[-1]), ends)]}
     return Tiny(pairs, n, draw(st.sampled_from([0, None])))
+
+
+def trap_map(side, traps=0.05, exits=(0.0, -200.0), slip=0.1, **rules):
+    cells = np.where(np.random.default_rng(0).random((side, side)) < traps, "T", ".")
+    cells[:3, :3] = cells[-3:, -3:] = "."
+    cells[0, 0], cells[-1, -1] = "S", "G"
+    return GridWorld(cells, dict(zip("GT", exits, strict=True)), slip=slip, **rules)
+
+
+def random_model(n, actions=3, successors=4, scale=1.0):
+    rng = np.random.default_rng(0)
+    state, action, _ = np.indices((n, actions, successors)).reshape(3, -1)
+    chances = rng.dirichlet(np.ones(successors), n * actions).ravel()
+    rewards = scale * rng.random(len(state))
+    return TabularModel.from_transitions(
+        state, action, rng.integers(n, size=len(state)), chances, rewards
+    )

@@ -20,6 +20,7 @@ class Gains:
 
     lows: np.ndarray  # (n,)
     highs: np.ndarray  # (n,)
+    gains: np.ndarray  # (n,) the estimate
     policy: np.ndarray  # (n,) pairs
     q: np.ndarray  # (pairs,) r - g + P h; -inf for a pair that leads to a lower gain
 
@@ -66,7 +67,7 @@ def _bounded(process: Process, run: LongRun, tolerance: float, effort: Effort) -
         lows = np.maximum(lows, -_ceilings(taken, -run.lows, tolerance, effort))
         highs = np.minimum(highs, _ceilings(process, run.highs, tolerance, effort))
         q[~keeps_gain(process, run.gains)] = -np.inf
-    return Gains(lows, highs, run.policy, q)
+    return Gains(lows, highs, run.gains, run.policy, q)
 
 
 def _ceilings(process: Process, highs: np.ndarray, tolerance: float, effort: Effort) -> np.ndarray:

@@ -36,14 +36,12 @@ def discounted_answer(process: Process, values: np.ndarray) -> Answer:
     backup, gamma = process.backup(values), process.gamma
     noise = process.backup_error(values, backup.values)
     if isinstance(process.slack, np.ndarray):
-        tops = process.best(backup.q + process.slack)
-        bottoms = backup.values - process.slack[backup.policy]
-        slack = float(np.maximum(tops - backup.values, backup.values - bottoms).max())
-        low, high = (bottoms - values).min() - noise, (tops - values).max() + noise
+        low, high, slack = _pair_by_pair(process, values, backup, noise)
     else:
         changes, slack = backup.values - values, process.slack
-        low, high = changes.min() - noise - slack, changes.max() + noise + slack
-    low, high = float(gamma * low / (1 - gamma)), float(gamma * high / (1 - gamma))
+        low = float(changes.min() - noise - slack) / (1 - gamma)
+        high = float(changes.max() + noise + slack) / (1 - gamma)
+    low, high = gamma * low, gamma * high
     # Where episodes can end, pairs do not share the rest alike, so none of it can be added.
     shift = 0.0 if process.ended.any() else (low + high) / 2
     q, values = backup.q, backup.values
@@ -55,6 +53,27 @@ def discounted_answer(process: Process, values: np.ndarray) -> Answer:
     q_error = spread + float(np.max(process.slack)) + 3 * UNIT * largest(q)
     loss = high - low + 2 * (noise + slack) + 8 * UNIT * abs(shift)
     return Answer(q, values, backup.policy, error * MARGIN, q_error * MARGIN, loss * MARGIN)
+
+
+def _pair_by_pair(
+    process: Process, values: np.ndarray, backup: Backup, noise: float
+) -> tuple[float, float, float]:
+    """Bounds on V* - V, and the slack in a greedy value. A pair that may end recurs less often."""
+    slack, live = process.pair_slack, backup.policy[~process.ended]
+    ends = process.matrix @ process.ended.astype(float)
+    leaks = 1 - process.gamma + process.gamma * ends
+    changes, extra = backup.q - values[process.owners], [0.0] * bool(process.ended.any())
+    low = min([((changes - slack - noise) / leaks)[live].min(), *extra])
+    high = max([((changes + slack + noise) / leaks).max(), *extra])
+    return float(low), float(high), greedy_slack(process, backup)
+
+
+def greedy_slack(process: Process, backup: Backup) -> float:
+    """The slack in a backup's values. Only a pair that could be the best passes its own on."""
+    slack = process.pair_slack
+    return float(
+        max((process.best(backup.q + slack) - backup.values).max(), slack[backup.policy].max())
+    )
 
 
 def total_answer(

@@ -98,7 +98,14 @@ def _without_level_loops(
         return None
     effort.use(LEVEL_LOOPS)
     forbidden = np.full(loops.count, -np.inf)
-    return solve_collapsed(shaped, loops, forbidden, tolerance, effort).added_to(process, values)
+    found = solve_collapsed(shaped, loops, forbidden, tolerance, effort)
+    # Touring a loop was taken to be free. Add what the policy could really pay on its tours.
+    tolls = np.where(loops.inside, abs(shaped.rewards) + shaped.slack, 0.0)[found.policy]
+    toll = np.inf
+    with suppress(Stopped):
+        toll = 2 * largest(Chain.within(shaped, found.policy, effort).system(1.0).solve(tolls))
+    bounds = {name: getattr(found, name) + toll for name in ("error", "q_error", "loss")}
+    return replace(found, **bounds).added_to(process, values)
 
 
 def _over_plateaus(optimiser: Optimiser, answer: Answer, tolerance: float) -> Answer:

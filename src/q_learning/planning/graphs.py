@@ -51,7 +51,7 @@ def depth(indptr: np.ndarray, indices: np.ndarray) -> int:
     n = len(indptr) - 1
     goal, least = min(2000, n // 2), FLAT
     # The golden ratio spreads the probes whatever the layout.
-    for probe in (int(n * (0.618034 * count % 1)) for count in (1, 2, 3)):
+    for probe in (int(n * (0.618034 * count % 1)) for count in (1, 2)):
         found, frontier = {probe}, {probe}
         for level in range(1, least):
             reached = set()

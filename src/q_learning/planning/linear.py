@@ -25,11 +25,10 @@ Inverse = Callable[[np.ndarray], np.ndarray | None]
 
 ANY_FILL_STATES = 500
 """Up to this size a factorisation is cheap even if it fills completely."""
-SUPERLU_STATES = 40_000
-"""Past this size SuperLU is slower than elimination, and it cannot be interrupted."""
+SWEPT_STATES, SUPERLU_STATES = 40_000, 250_000
+"""Past the first size sweeps may win. Past the second, SuperLU would delay Ctrl-C for too long."""
 FEW_STEPS, MOST_STEPS = 2e3, 1e13
 """An answer loses a digit for each power of ten in the chain's expected number of steps."""
-SWEEP_PATIENCE = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,7 @@ class System:
     def _methods(self) -> Iterator[Inverse]:
         n = len(self.leaks)
         if not self._narrow:
-            if self.try_sweeps and n > SUPERLU_STATES and self._depth >= LOCAL:
+            if self.try_sweeps and n > SWEPT_STATES and self._depth >= LOCAL:
                 yield self._sweep
             if self._depth < self._flat_enough:
                 yield lambda b: self._refined(self._krylov, b, exact=False)
@@ -194,9 +193,10 @@ class System:
         rows.resize(n + 1, n + 1)
         width, ended = int(np.diff(rows.indptr).max()), np.arange(n + 1) == n
         timed = Process(np.arange(n + 2), rows, np.where(ended, -np.inf, -1.0), ended, 1.0, width)
-        sweeps = OrderedSweeps(timed, self.effort)
-        if self._most_steps(lambda: -sweeps.settle(timed, 0.05, SWEEP_PATIENCE)[0][:n]) > 1e6:
+        # A factorisation's cost for each state grows with the chain, and so may the sweeps'.
+        sweeps, patience = OrderedSweeps(timed, self.effort), min(max(n // 2500, 30), 500)
+        if self._most_steps(lambda: -sweeps.settle(timed, 0.05, patience)[0][:n]) > 1e6:
             return None
         paid = timed.with_rewards(np.append(b / self.diagonal, -np.inf))
-        x, settled = sweeps.settle(paid, 1e-16 * abs(b).max(), SWEEP_PATIENCE)
+        x, settled = sweeps.settle(paid, 1e-16 * abs(b).max(), patience)
         return x[:n] if settled else None

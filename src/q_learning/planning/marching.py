@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from q_learning.compiled import kernel, rule
+from q_learning.planning.prefetch import prefetch, prefetch_rows
 
 Arrays = tuple[np.ndarray, ...]
 WAITING, MARCHED = -1, -2
+BATCH = 256
 
 
 @rule
@@ -101,6 +103,25 @@ def _drop_top(heap: Arrays, size: int) -> int:
     return size
 
 
+@rule
+def _gather(
+    inward: Arrays, states: np.ndarray, slots: np.ndarray, listed: np.ndarray, batch: np.ndarray
+) -> int:
+    """List in ``batch``, once each, the states' predecessors that have no rank yet."""
+    starts, predecessors = inward
+    for state in states:
+        prefetch(predecessors, starts[state])
+    count = 0
+    for state in states:
+        for entry in range(starts[state], starts[state + 1]):
+            other = predecessors[entry]
+            new = (slots[other] != MARCHED) & (not listed[other])
+            batch[count] = other
+            listed[other] |= new
+            count += new
+    return count
+
+
 @kernel(allocates=False)
 def march(
     arrays: Arrays,
@@ -110,6 +131,7 @@ def march(
     heap: Arrays,
     values: np.ndarray,
     ranking: Arrays,
+    scratch: Arrays,
     place: tuple[int, int, int],
     until: int,
 ) -> tuple[int, int, int]:
@@ -118,22 +140,33 @@ def march(
     ``seeds`` is every state by falling first key, and those keys. ``ranking`` gets the order and
     the frontier's width at each rank. ``place`` is the counts of ranks, seeds and heap entries.
     """
-    (starts, predecessors), (seed_states, seed_keys), (order, widths) = inward, seeds, ranking
+    starts, (seed_states, seed_keys), (order, widths) = inward[0], seeds, ranking
+    listed, batch = scratch
     keys, states, slots = heap
     ranked, seed, size = place
+    fall = 0.0
     while ranked < until:
         while seed < len(seed_states) and (size == 0 or seed_keys[seed] > keys[0]):
             if slots[seed_states[seed]] != MARCHED:
                 size = _raise_key(heap, size, seed_states[seed], seed_keys[seed])
             seed += 1
-        state, key = states[0], keys[0]
-        order[ranked], widths[ranked] = state, size
-        ranked, size = ranked + 1, _drop_top(heap, size)
-        values[state] = key if key < np.inf else local_value(arrays, gamma, state, values)
-        for entry in range(starts[state], starts[state + 1]):
-            other = predecessors[entry]
-            if slots[other] != MARCHED:
-                size = _raise_key(heap, size, other, local_value(arrays, gamma, other, values))
+        # States within one move's fall in value of the best hardly depend on each other. Taking
+        # them together lets their predecessors' rows be fetched together, and backed up once.
+        first, top, width = ranked, keys[0], size
+        while size and ranked < min(first + BATCH, until) and keys[0] >= top - fall:
+            state, key = states[0], keys[0]
+            prefetch(starts, state)
+            order[ranked], widths[ranked] = state, width
+            ranked, size = ranked + 1, _drop_top(heap, size)
+            values[state] = key if key < np.inf else local_value(arrays, gamma, state, values)
+        count = _gather(inward, order[first:ranked], slots, listed, batch)
+        best = -np.inf
+        for index in range(count):
+            prefetch_rows(arrays, batch, index, count)
+            key = local_value(arrays, gamma, batch[index], values)
+            size, best = _raise_key(heap, size, batch[index], key), max(best, key)
+            listed[batch[index]] = False
+        fall = top - best if -np.inf < best < top < np.inf else 0.0
     return ranked, seed, size
 
 

@@ -16,9 +16,9 @@ from q_learning.planning.effort import Effort
 from q_learning.planning.process import Process
 from q_learning.planning.threads import one_ahead
 
-RANKS_A_CALL = 1 << 17
+RANKS_A_CALL = 1 << 15
 BACKUPS_A_CALL = 1 << 21
-WINDOW_SWEEPS = 48
+SETTLING_SWEEPS, WINDOW_SWEEPS = 22, 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,9 @@ class OrderedSweeps:
         self.ranks = np.full(process.n, len(self.order), np.uint32)
         self.ranks[self.order] = np.arange(len(self.order), dtype=np.uint32)
         self.width = float(self.widths.mean())
+        # The most pairs, transitions and predecessors that a state has.
+        owned = process.firsts, process.matrix.indptr[process.firsts], self.inward[0]
+        self._most = [int(np.diff(offsets).max()) for offsets in owned]
 
     def settle(
         self, process: Process, threshold: float, patience: int, guess: np.ndarray | None = None
@@ -99,15 +102,16 @@ class OrderedSweeps:
                 total += backups
                 if self.effort.should_stop(swept=place[1] / len(stale)):
                     return total
+            del slab
         return total
 
     def _spans(self) -> list[tuple[int, int]]:
         """Runs of ranks, each reaching back far enough to hold the window as it enters."""
-        count, reach = len(self.order), WINDOW_SWEEPS * sliding.LEVELS_A_STEP // 2
+        count, reach = len(self.order), SETTLING_SWEEPS * sliding.LEVELS_A_STEP
         spans, first = [], 0
         while first < count:
             overlap = reach * int(self.widths[first])
-            last = min(first + max(RANKS_A_CALL, 4 * overlap), count)
+            last = min(first + max(RANKS_A_CALL, 3 * overlap), count)
             spans.append((max(first - overlap, 0), last))
             first = last
         return spans
@@ -116,10 +120,15 @@ class OrderedSweeps:
         states = self.order[slice(*span)]
         firsts, offsets, targets, chances, rewards = process.arrays
         starts, predecessors = self.inward
-        # There is room for the whole process, but pages that are never written take no memory.
-        arrays = np.empty(len(states) + 1, firsts.dtype), np.empty_like(offsets)
-        own = (*arrays, np.empty_like(targets), np.empty_like(chances), np.empty_like(rewards))
-        inward = np.empty(len(states) + 1, starts.dtype), np.empty_like(predecessors)
+        pairs, entries, links = (len(states) * most for most in self._most)
+        own = (
+            np.empty(len(states) + 1, firsts.dtype),
+            np.empty_like(offsets[: pairs + 1]),
+            np.empty_like(targets[:entries]),
+            np.empty_like(chances[:entries]),
+            np.empty_like(rewards[:pairs]),
+        )
+        inward = np.empty(len(states) + 1, starts.dtype), np.empty_like(predecessors[:links])
         sliding.pack(process.arrays, self.inward, states, self.ranks, own, inward)
         return Slab(own, inward, span)
 
@@ -130,15 +139,17 @@ def _march(
     """The states that have not ended by falling value, and the frontier's width at each."""
     values, keys = np.where(process.ended, 0.0, np.nan), np.empty(process.n)
     marching.first_keys(process.arrays, process.gamma, values, keys)
-    seeds = np.argsort(-keys, kind="stable")
+    seeds = np.argsort(-keys, kind="stable").astype(np.int32)
+    keys = keys[seeds]
     slots = np.where(process.ended, np.int32(marching.MARCHED), np.int32(marching.WAITING))
     count = int(np.count_nonzero(~process.ended))
     heap = np.empty(count), np.empty(count, np.int32), slots
     ranking = np.zeros(count, np.uint32), np.ones(count, np.int32)
-    shared = process.arrays, process.gamma, inward, (seeds, keys[seeds]), heap, values, ranking
+    scratch = np.zeros(process.n, bool), np.empty(process.n + 1, np.uint32)
+    shared = process.arrays, process.gamma, inward, (seeds, keys), heap, values, ranking
     place = (0, 0, 0)
     while place[0] < count and not effort.should_stop(ordered=place[0] / count):
-        place = marching.march(*shared, place, min(place[0] + RANKS_A_CALL, count))
+        place = marching.march(*shared, scratch, place, min(place[0] + RANKS_A_CALL, count))
     return ranking
 
 

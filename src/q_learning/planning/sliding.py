@@ -10,6 +10,7 @@ import numpy as np
 
 from q_learning.compiled import kernel, rule
 from q_learning.planning.marching import local_value
+from q_learning.planning.prefetch import AHEAD, prefetch, prefetch_rows
 
 Arrays = tuple[np.ndarray, ...]
 ONE = np.uint64(1)
@@ -34,6 +35,9 @@ def pack(
     own_firsts[0] = own_offsets[0] = own_starts[0] = 0
     for index in range(len(states)):
         state = states[index]
+        prefetch_rows(arrays, states, index, len(states))
+        prefetch(starts, states[min(index + AHEAD, len(states) - 1)])
+        prefetch(predecessors, starts[states[min(index + AHEAD // 2, len(states) - 1)]])
         for pair in range(firsts[state], firsts[state + ONE]):
             if rewards[pair] == -np.inf:
                 continue

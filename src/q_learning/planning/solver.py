@@ -57,7 +57,7 @@ def solve_model(
     if asked.horizon:
         from q_learning.planning.horizon import solve_horizon
 
-        answer, steps = solve_horizon(model, process, asked.horizon, effort)
+        answer, steps = solve_horizon(model, process, asked.horizon, tolerance, effort)
         named |= {"criterion": "horizon", "horizon": asked.horizon, "step_policies": steps}
         if len(steps) < asked.horizon:
             answer = replace(answer, q_error=np.inf, loss=np.inf)
@@ -105,9 +105,10 @@ def _average_solution(
 
     found, starts = solve_average(model, process, tolerance, effort), model.start > 0
     lows, highs = found.lows[: model.n_states], found.highs[: model.n_states]
-    gains, bounds = (lows + highs) / 2, (float(lows[starts].min()), float(highs[starts].max()))
+    gains = found.gains[: model.n_states].clip(lows, highs)
+    bounds = (float(lows[starts].min()), float(highs[starts].max()))
     gain = float(np.clip(start_value(model, gains), *bounds))
-    error = found.width / 2 + 4 * UNIT * (model.n_states.bit_length() + 8) * largest(gains)
+    error = found.width + 4 * UNIT * (model.n_states.bit_length() + 8) * largest(gains)
     values = process.best(found.q)
     # Relative values are known up to a constant. An end fixes it, and otherwise the start does.
     level = 0.0 if process.ended.any() else start_value(model, values)

@@ -23,9 +23,9 @@ def cores() -> int:
 def over_states(loop: Callable[..., Any], n_states: int, size: int, *arguments: Any) -> list[Any]:
     """The results of ``loop(first, last, *arguments)`` on shares of ``size`` transitions."""
     threads = max(1, min(cores(), size // TRANSITIONS_A_THREAD))
+    if threads == 1:
+        return [loop(0, n_states, *arguments)]
     own, *others = pairwise(n_states * share // threads for share in range(threads + 1))
-    if not others:
-        return [loop(*own, *arguments)]
     with ThreadPoolExecutor(len(others)) as pool:
         futures = [pool.submit(loop, *span, *arguments) for span in others]
         return [loop(*own, *arguments), *(future.result() for future in futures)]

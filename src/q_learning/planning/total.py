@@ -45,7 +45,7 @@ def solve_total(
     if (safe != process.offered).any():
         process, ended = process.restricted(safe), process.ended
         hopeless = process.ended & ~ended
-        _refuse_hopeless(model, hopeless, level)
+        _refuse_hopeless(model, hopeless, level & (not effort.stopped))
     if process.ended.all():
         answer = Answer(process.rewards, np.zeros(whole.n), whole.firsts[:-1], 0.0, 0.0, 0.0)
     elif rests.count:

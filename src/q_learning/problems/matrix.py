@@ -26,8 +26,8 @@ def model_from_matrix(
     actions: Any,
     start: ArrayLike | None,
     costs: bool,
+    copy: bool,
 ) -> TabularModel:
-    """The model owns copies, so the caller may go on to change the arrays."""
     matrix, means = sparse.csr_array(transitions), np.asarray(rewards, dtype=float)
     if means.ndim != 2 or matrix.shape != (means.size, len(means)):
         raise InputError(
@@ -44,7 +44,7 @@ def model_from_matrix(
         named[name] = Labels(range(count) if labels is None else labels)
         if len(named[name]) != count:
             raise InputError(f"Expected {count:,} labels for the {name}, got {len(labels):,}.")
-    if matrix.nnz > COMPILED_TRANSITIONS and (model := _if_sound(matrix, means, named)):
+    if matrix.nnz > COMPILED_TRANSITIONS and (model := _if_sound(matrix, means, named, copy)):
         return model.with_start(start)
     try:
         matrix.check_format(full_check=True)
@@ -64,22 +64,27 @@ def model_from_matrix(
 
 
 def _if_sound(
-    matrix: sparse.csr_array, rewards: np.ndarray, named: dict[str, Any]
+    matrix: sparse.csr_array, rewards: np.ndarray, named: dict[str, Any], copy: bool
 ) -> TabularModel | None:
     """The model, unless the input has a fault: the general checks then find it and name it."""
-    from q_learning.problems.rows import copy_sound_rows
+    from q_learning.problems.rows import copy_sound_rows, widest_if_tidy
 
-    source = matrix.indptr, matrix.indices, matrix.data.astype(float, copy=False)
-    offsets = np.empty(len(matrix.indptr), np.int32 if matrix.nnz < 2**31 else np.int64)
-    own, means = (offsets, np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz)), rewards.copy()
-    widest = copy_sound_rows(source, own, means.ravel(), len(means), ROW_SUM_TOLERANCE)
+    chances, means = matrix.data.astype(float, copy=False), np.ascontiguousarray(rewards)
+    own = source = matrix.indptr, matrix.indices, chances
+    sharing = not copy and matrix.indices.dtype == np.int32
+    widest = widest_if_tidy(source, means.ravel(), len(means)) if sharing else 0
+    if not widest:
+        offsets = np.empty(len(matrix.indptr), np.int32 if matrix.nnz < 2**31 else np.int64)
+        own, means = (offsets, np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz)), means.copy()
+        widest = copy_sound_rows(source, own, means.ravel(), len(means), ROW_SUM_TOLERANCE)
     if not widest:
         return None
-    next_states, probabilities = (array[: offsets[-1]] for array in own[1:])
+    offsets = own[0]
+    next_states, probabilities = (np.ascontiguousarray(array[: offsets[-1]]) for array in own[1:])
     terminal = np.diff(offsets[:: means.shape[1]]) == 0
     return DeferredModel.of(
         partial(_listed_rewards, means, offsets),
-        offsets=offsets,
+        offsets=np.ascontiguousarray(offsets),
         next_states=next_states,
         probabilities=probabilities,
         terminated=terminal[next_states] if terminal.any() else np.zeros(len(next_states), bool),

@@ -1,7 +1,7 @@
 """The one model of a decision problem: sparse rows of transitions, one row a state-action pair."""
 
-import copy
 from collections.abc import Callable, Sequence
+from copy import copy as shallow_copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -101,14 +101,16 @@ class TabularModel:
         actions: Sequence[Any] | np.ndarray | None = None,
         start: ArrayLike | None = None,
         costs: bool = False,
+        copy: bool = True,
     ) -> "TabularModel":
         """Build from a SciPy ``(S * A, S)`` matrix, row ``s * A + a``, and ``(S, A)`` rewards.
 
-        An all-zero row or a reward of -inf makes the action unavailable.
+        An all-zero row or a reward of -inf makes the action unavailable. With ``copy=False`` a
+        large model shares the arrays where it can, and the caller must leave them as they are.
         """
         from q_learning.problems.matrix import model_from_matrix
 
-        return model_from_matrix(transitions, rewards, states, actions, start, costs)
+        return model_from_matrix(transitions, rewards, states, actions, start, costs, copy)
 
     @property
     def n_states(self) -> int:
@@ -239,7 +241,7 @@ class TabularModel:
         if (ended := np.flatnonzero(weights * self.terminal)).size:
             raise InputError(f"The start {self.states.text(ended[0])} is a terminal state.")
         # A copy keeps what has been worked out from the transitions.
-        model = copy.copy(self)
+        model = shallow_copy(self)
         for name in ("reachable", "graded", "_start_levels"):
             vars(model).pop(name, None)
         vars(model)["start"] = weights / weights.sum()
