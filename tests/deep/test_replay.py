@@ -68,6 +68,16 @@ def test_every_stored_transition_is_one_that_happened(plan, stack, n_step, kind)
         assert reward == sum(r * 0.5**k for k, r in enumerate(later))
 
 
+def test_an_n_step_sum_stops_before_a_random_action():
+    replay = Replay(8, (1,), np.float32)
+    replay.begin(0, row(0))
+    for state, explored in [(1, True), (2, False), (3, True), (4, False)]:
+        replay.add(0, 0, 1, False, row(state), explored=explored)
+    batch = replay.batch(replay.transitions, gamma=0.5, n_step=4)
+    assert batch.next_observations.ravel().tolist() == [2, 2, 4, 4]
+    assert batch.rewards.tolist() == [1.5, 1, 1.5, 1]
+
+
 def test_masks_that_begin_late_leave_earlier_states_open():
     replay = Replay(8, (1,), np.float32)
     replay.begin(0, row(0))
@@ -83,7 +93,7 @@ def test_a_million_atari_frames_take_under_8_gb():
 
 
 def test_too_large_a_replay_is_refused_with_its_size():
-    with pytest.raises(InputError, match=r"would need 7,097,000\.0 GB.*--replay-size"):
+    with pytest.raises(InputError, match=r"would need 7,098,000\.0 GB.*--replay-size"):
         Replay(10**12, (4, 84, 84), np.uint8, stack=4)
 
 

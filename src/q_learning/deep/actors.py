@@ -33,6 +33,7 @@ class Episode:
     actions: list[int] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     repeats: int = 0  # further steps for which a random action is held
+    exploring: bool = False  # the action now being taken is a random one
 
 
 class Actors:
@@ -86,25 +87,32 @@ class Actors:
 
     def _choose(self, valuer: Valuer) -> list[int]:
         epsilon = self.epsilon
+        if len(self.episodes) == 1:  # the usual case, kept free of lists and of axes
+            action = self._explore(0, epsilon)
+            return [action if action >= 0 else int(self._allowed_values(valuer).argmax())]
         chosen = [self._explore(lane, epsilon) for lane in range(len(self.episodes))]
         if -1 not in chosen:
             return chosen
-        values = valuer(self.rows)
-        if self.replay.barred is not None:
-            values = np.where(self.masks, np.nan_to_num(values), -np.inf)
-        best = values.argmax(1).tolist()
+        best = self._allowed_values(valuer).argmax(1).tolist()
         return [best[lane] if action < 0 else action for lane, action in enumerate(chosen)]
+
+    def _allowed_values(self, valuer: Valuer) -> np.ndarray:
+        if self.replay.barred is None:
+            return valuer(self.rows)
+        return np.where(self.masks, np.nan_to_num(valuer(self.rows)), -np.inf)
 
     def _explore(self, lane: int, epsilon: float) -> int:
         """A random action, or -1 to act greedily."""
         episode, draw = self.episodes[lane], self.random.random
         if episode is None:
             return 0
+        episode.exploring = True
         if episode.repeats and self.masks[lane, episode.actions[-1]]:
             episode.repeats -= 1
             return episode.actions[-1]
         episode.repeats = 0
         if draw() >= epsilon:
+            episode.exploring = False
             return -1
         # It is held for n steps or more with probability 1 / n: long runs reach far states.
         episode.repeats = min(self.settings.max_repeat, int(1 / (1 - draw()))) - 1
@@ -137,7 +145,7 @@ class Actors:
             )
         # A state that offers no action is worth nothing more, however the episode ended.
         ended = bool(ended or (over and allowed is not None and not allowed.any()))
-        self.replay.add(lane, action, self.learned(reward), ended, row, allowed)
+        self.replay.add(lane, action, self.learned(reward), ended, row, allowed, episode.exploring)
         self._show(lane, row, allowed)
         self.steps += 1
         episode.actions.append(action)

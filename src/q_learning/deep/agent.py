@@ -5,6 +5,7 @@ The update takes any ``Batch``, from replay or from a fixed data set.
 
 import functools
 import json
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -215,12 +216,16 @@ class Agent:
         return online, target, optimizer, jnp.stack([errors, values * fixed["unit"]])
 
     def _early_targets(self, target: Weights, batches: Batch, draws: Draws) -> Array | None:
-        """A whole block's targets in one pass, where no update can change them."""
+        """A block's targets in a few large passes, where no update can change them."""
         # A block of pictures is too large for the processor's cache, and gains nothing.
         if self.settings.double or jax.tree.leaves(draws) or self.inputs.kind != "vector":
             return None
-        flat = jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), batches)
-        return self.targets(target, target, flat, self.levels).reshape(*batches.actions.shape, -1)
+        # Eight batches at a time fit in the cache.
+        count, size = batches.actions.shape
+        passes = count // math.gcd(count, 8)
+        grouped = jax.tree.map(lambda array: array.reshape(passes, -1, *array.shape[2:]), batches)
+        found = jax.lax.map(lambda batch: self.targets(target, target, batch, self.levels), grouped)
+        return found.reshape(count, size, -1)
 
     def _acting(self, weights: Weights, noise: Any) -> Any:
         weights = weights if noise is None else perturbed(weights, noise)

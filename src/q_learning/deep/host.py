@@ -36,6 +36,7 @@ class HostNetwork:
     def __init__(self, network: QNetwork, inputs: Inputs, outputs: int) -> None:
         shape = network.shape
         self._n_actions, self._layer_norm = shape.n_actions, shape.layer_norm
+        self._ready = inputs.dtype == np.float32 and len(inputs.shape) == 1
         self._plan = np.stack([inputs.columns, inputs.levels]).astype(float)
         first, grid = len(inputs.columns), [0, 0, 0, 0, 0]
         for convolution in network.convolutions:  # a grid has one, of stride 1
@@ -47,6 +48,8 @@ class HostNetwork:
     def valuer(self, numbers: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """A function from ``(B, ...)`` rows to ``(B, A)`` values, given the ``packed`` numbers."""
         common = (numbers, self._plan, self._sizes, self._widest, self._n_actions, self._layer_norm)
+        if self._ready:
+            return lambda rows: _values(rows, *common)
         return lambda rows: _values(rows.astype(np.float32).reshape(len(rows), -1), *common)
 
 

@@ -16,6 +16,8 @@ from q_learning.problems.spaces import Coordinates
 MAX_FEATURES = 2**18
 # The Nature network's three convolutions leave nothing of a smaller picture.
 SMALLEST_IMAGE = 36
+# A convolution would squeeze a smaller board through a handful of features.
+SMALLEST_GRID = 5
 # Fewer rows than this say too little about a feature's spread.
 FEWEST_ROWS = 32
 
@@ -110,7 +112,7 @@ class Inputs:
 def _finite(row: np.ndarray) -> bool:
     if row.size > 32:
         return bool(np.isfinite(row).all())
-    return math.isfinite(sum(row.ravel().tolist()))
+    return math.isfinite(sum((row if row.ndim == 1 else row.ravel()).tolist()))
 
 
 def _layout(shape: tuple[int, ...], dtype: np.dtype) -> tuple[Kind, tuple[int, ...]]:
@@ -126,7 +128,9 @@ def _layout(shape: tuple[int, ...], dtype: np.dtype) -> tuple[Kind, tuple[int, .
     else:
         return "vector", ()
     side = min(shape[axes[0]], shape[axes[1]])
-    return ("image" if side >= SMALLEST_IMAGE else "grid" if side >= 3 else "vector"), axes
+    return (
+        "image" if side >= SMALLEST_IMAGE else "grid" if side >= SMALLEST_GRID else "vector"
+    ), axes
 
 
 def _one_hot_plan(coordinates: Coordinates) -> tuple[np.ndarray, np.ndarray]:

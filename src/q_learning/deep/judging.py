@@ -16,8 +16,6 @@ from q_learning.verdict.intervals import mean_interval
 from q_learning.verdict.rollouts import measured_verdict
 from q_learning.verdict.verdict import Verdict, count, number
 
-# Past this many steps the verdict makes do with fewer episodes than the default, but ten at least.
-VERDICT_STEPS = 200_000
 REASONS = {
     None: "stopped on request",
     "length": "as asked",
@@ -62,9 +60,7 @@ def _exact(judge: ExactScorer, learner: Learner, weights: Weights) -> tuple[Verd
 def _measured(
     judge: Player, learner: Learner, weights: Weights, callback: Callback | None
 ) -> tuple[Verdict, Findings, Any]:
-    episodes = learner.settings.eval_episodes
-    budget = VERDICT_STEPS * episodes / 100
-    trial = judge.trial(weights, episodes, VERDICT, budget, callback)
+    trial = judge.trial(weights, learner.settings.eval_episodes, VERDICT, callback=callback)
     verdict = measured_verdict(trial.played, learner.actors.returns[-100:])
     return verdict, {"predicted": trial.predicted, "realised": trial.realised}, trial.start
 

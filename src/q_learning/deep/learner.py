@@ -59,7 +59,7 @@ class Learner:
         if settings.head == "categorical":
             actors.on_episode = self._observe
         self._good = (0, state_arrays(self.state), self.support)
-        self._limit, self._pace = 0.0, (time.monotonic(), 0, 0.0)
+        self._bound, self._pace = 0.0, (time.monotonic(), 0, 0.0)
         self._act_on_new_weights()
 
     resumable = True
@@ -219,25 +219,30 @@ class Learner:
             self.support, self.state = wider, with_range(self.state, *wider, keep_values=True)
 
     def _check(self, report: Report) -> None:
-        """Stop if values have run away, and now and then keep a copy of the state if not."""
+        """Stop if values have run away, and now and then keep a copy of a sound state."""
         chosen, size = self.settings, max(-report.lowest, report.highest)
-        if not size <= self._limit:
-            reward = np.abs(self.replay.rewards[: self.replay.used]).max()
-            horizon = 1 / (1 - chosen.gamma) if chosen.gamma < 1 else chosen.max_steps
-            ends = (reward * horizon, self.state.fixed["unit"] * horizon, *map(abs, self.support))
-            self._limit = DIVERGENCE * max(map(float, ends))
-        if size <= self._limit and math.isfinite(report.errors.sum()):
-            if (self.updates + chosen.block) % SNAPSHOT_UPDATES < chosen.block:
+        snapshot = (self.updates + chosen.block) % SNAPSHOT_UPDATES < chosen.block
+        if snapshot or not size <= DIVERGENCE * self._bound:
+            self._bound = self._largest_return()
+        if size <= DIVERGENCE * self._bound and math.isfinite(report.errors.sum()):
+            if snapshot and size <= 2 * self._bound:
                 self._keep_if_finite()
             return
         step, arrays, self.support = self._good
         self.state = state_from_arrays(self.state, arrays)
         raise DivergenceError(
             f"Training diverged at step {self.actors.steps:,}: a value reached {size:.3g}, where "
-            f"the rewards seen allow {self._limit / DIVERGENCE:.3g}. The run keeps the last good "
+            f"the rewards seen allow {self._bound:.3g}. The run keeps the last good "
             f"weights, from step {step:,}. Start again with a lower {option('learning_rate')}, a "
             f"longer {option('target_period')} or {option('layer_norm')}."
         )
+
+    def _largest_return(self) -> float:
+        gamma, unit = self.settings.gamma, float(self.state.fixed["unit"])
+        reward = float(np.abs(self.replay.rewards[: self.replay.used]).max())
+        horizon = 1 / (1 - gamma) if gamma < 1 else self.settings.max_steps
+        # Replay forgets, and the network may rightly remember.
+        return max(self._bound, max(reward, unit) * horizon, *map(abs, self.support))
 
     def _keep_if_finite(self) -> None:
         arrays = state_arrays(self.state)

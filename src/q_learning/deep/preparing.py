@@ -23,6 +23,9 @@ from q_learning.problems.spaces import Actions
 from q_learning.problems.toy_text import time_limit
 from q_learning.settings import option
 
+# A default replay of large frames is shortened to the size of a million Atari frames.
+REPLAY_BYTES = 7.1e9
+
 
 @dataclass(frozen=True)
 class Training:
@@ -37,6 +40,9 @@ def prepare(problem: Problem, named: DeepSettings) -> Training:
     space, action_space = spaces_of(env)
     inputs, actions = Inputs(space), Actions(action_space)
     settings: Any = _fitted(named, problem, env, inputs).resolved(inputs.kind)
+    if named.replay_size is None:
+        fits = int(REPLAY_BYTES * settings.frame_stack / (inputs.size * inputs.dtype.itemsize))
+        settings = replace(settings, replay_size=min(settings.replay_size, fits))
     agent = make_agent(space, actions.n, settings)
     actors = _actors(problem, env, inputs, actions, settings)
     judge: ExactScorer | Player = Player(env, agent, actions, settings, actors.replay)

@@ -44,12 +44,15 @@ class Replay:
             )
         self.size, self.shape, self.lanes, self.stack = size - size % lanes, shape, lanes, stack
         frame = shape[1:] if stack > 1 else shape
-        # Beside its frame a slot has an action, a reward, a flag and up to four tree nodes.
-        self._require(math.prod(frame) * np.dtype(dtype).itemsize + 41)
+        # Beside its frame a slot has an action, a reward, two flags and up to four tree nodes.
+        self._require(math.prod(frame) * np.dtype(dtype).itemsize + 42)
         self.frames = np.zeros((self.size, *frame), dtype)
         self.actions = np.zeros(self.size, np.int32)
         self.rewards = np.zeros(self.size, np.float32)
         self.kinds = np.zeros(self.size, np.int8)
+        self.explored = np.zeros(self.size, bool)  # the action was a random one
+        # A memoryview writes one number several times faster than its array does.
+        self._cells: Any = [a.data for a in (self.actions, self.rewards, self.explored, self.kinds)]
         self.barred: np.ndarray | None = None  # (size, A), from the first mask on
         self.heads = list(range(-lanes, 0))  # each lane's newest slot
         self.used = 0  # no slot from here on has been written
@@ -67,35 +70,42 @@ class Replay:
         terminated: bool,
         observation: np.ndarray,
         mask: np.ndarray | None = None,
+        explored: bool = False,
     ) -> None:
         """Store the transition from the lane's newest observation to this one."""
         slot = self.heads[lane]
         self._push(lane, observation[-1] if self.stack > 1 else observation, mask)
-        self.actions[slot], self.rewards[slot] = action, reward
+        actions, rewards, explorations, _ = self._cells
+        actions[slot], rewards[slot], explorations[slot] = action, reward, explored
         self._mark(slot, TERMINATES if terminated else CONTINUES)
 
     def sample(self, rng: np.random.Generator, *shape: int) -> np.ndarray:
         """Slots that hold transitions. There must be one."""
         slots = rng.integers(self.used, size=math.prod(shape))
-        missed = np.flatnonzero(self.kinds[slots] == NO_TRANSITION)
+        missed = np.flatnonzero(self.kinds.take(slots) == NO_TRANSITION)
         while len(missed):
             slots[missed] = rng.integers(self.used, size=len(missed))
             missed = missed[self.kinds[slots[missed]] == NO_TRANSITION]
         return slots.reshape(shape)
 
     def batch(self, slots: np.ndarray, gamma: float, n_step: int = 1) -> Batch:
-        """The transitions of up to ``n_step`` steps that start at these slots."""
-        rewards, ends = self.rewards[slots], (slots + self.lanes) % self.size
-        discounts = np.float32(gamma) * (self.kinds[slots] == CONTINUES)
+        """The transitions of up to ``n_step`` steps that start at these slots.
+
+        A sum stops before a random action, as in Watkins's Q(lambda): what follows it says nothing
+        of the greedy policy.
+        """
+        rewards, ends = self.rewards.take(slots), slots + self.lanes
+        ends[ends >= self.size] -= self.size
+        discounts = np.float32(gamma) * (self.kinds.take(slots) == CONTINUES)
         for _ in range(n_step - 1):
-            kinds = self.kinds[ends]
+            kinds = self.kinds[ends] * ~self.explored[ends]
             going = kinds != NO_TRANSITION
             rewards += discounts * self.rewards[ends] * going
             discounts *= np.array([1, gamma, 0], np.float32)[kinds]
             ends = (ends + self.lanes * going) % self.size
         masks = () if self.barred is None else (~self.barred[slots], ~self.barred[ends])
         first, last = self.observations(slots), self.observations(ends)
-        return Batch(first, self.actions[slots], rewards, discounts, last, *masks)
+        return Batch(first, self.actions.take(slots), rewards, discounts, last, *masks)
 
     def observations(self, slots: np.ndarray) -> np.ndarray:
         if self.stack > 1:
@@ -110,7 +120,9 @@ class Replay:
     def stored(self) -> dict[str, np.ndarray]:
         """Views of what has been written."""
         arrays = {"frames": self.frames, "actions": self.actions, "rewards": self.rewards}
-        arrays |= {"kinds": self.kinds} | ({} if self.barred is None else {"barred": self.barred})
+        arrays |= {"kinds": self.kinds, "explored": self.explored} | (
+            {} if self.barred is None else {"barred": self.barred}
+        )
         return {name: a[: self.used] for name, a in arrays.items()} | {
             "heads": np.array(self.heads)
         }
@@ -119,7 +131,7 @@ class Replay:
         self.used, self.heads = len(arrays["kinds"]), arrays["heads"].tolist()
         if "barred" in arrays:
             self._allow_masks(arrays["barred"].shape[1])
-        for name in {"frames", "actions", "rewards", "kinds", "barred"} & arrays.keys():
+        for name in {"frames", "actions", "rewards", "kinds", "explored", "barred"} & arrays.keys():
             getattr(self, name)[: self.used] = arrays[name]
 
     def _push(self, lane: int, frame: np.ndarray, mask: np.ndarray | None) -> None:
@@ -135,7 +147,7 @@ class Replay:
             self.barred[slot] = False if mask is None else ~mask
 
     def _mark(self, slot: int, kind: int) -> None:
-        self.kinds[slot] = kind
+        self._cells[-1][slot] = kind
 
     def _allow_masks(self, n_actions: int) -> None:
         self._require(n_actions)
@@ -185,7 +197,7 @@ class PrioritizedReplay(Replay):
         self.tree.set(np.arange(self.used), arrays["priorities"])
 
     def _mark(self, slot: int, kind: int) -> None:
-        self.kinds[slot] = kind
+        super()._mark(slot, kind)
         self._changed.append(slot)
 
     def _catch_up(self) -> None:

@@ -14,7 +14,7 @@ Kind = Literal["vector", "grid", "image"]
 
 DEFAULT_METHOD = "fast-dqn"
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast-dqn": {"n_step": 3, "dueling": True, "layer_norm": True},
+    "fast-dqn": {"n_step": 6, "dueling": True, "layer_norm": True},
     "dqn": {},
     "double-dqn": {"double": True},
     "c51": {"head": "categorical"},
@@ -54,21 +54,21 @@ KIND_DEFAULTS: dict[Kind, dict[str, Any]] = {
         "replay_size": 100_000,
         "warmup_steps": 1_000,
         "target_period": 250,
-        "exploration_steps": 20_000,
+        "exploration_steps": 10_000,
         "max_repeat": 100,
         "eval_period": 5_000,
         "budget": 300_000,
     },
     "grid": {
         "hidden": (128,),
-        "learning_rate": 5e-4,
-        "batch_size": 32,
-        "updates_per_step": 0.125,
-        "block": 16,
+        "learning_rate": 1e-3,
+        "batch_size": 64,
+        "updates_per_step": 0.0625,
+        "block": 8,
         "replay_size": 100_000,
         "warmup_steps": 5_000,
         "target_period": 1_000,
-        "exploration_steps": 100_000,
+        "exploration_steps": 50_000,
         "max_repeat": 1,
         "eval_period": 50_000,
         "budget": 2_000_000,
@@ -85,10 +85,11 @@ KIND_DEFAULTS: dict[Kind, dict[str, Any]] = {
         "exploration_steps": 250_000,
         "max_repeat": 1,
         "eval_period": 250_000,
+        "eval_episodes": 10,
         "budget": 10_000_000,
     },
 }
-EPSILON_START, EPSILON_END = 1.0, 0.02
+EPSILON_START, EPSILON_END = 1.0, 0.01
 ATOMS = {"scalar": 1, "categorical": 51, "quantile": 32, "implicit": 16}
 RISK_LEVELS = {"cvar": 0.25, "wang": -0.75, "cpw": 0.71, "pow": -2.0}
 
