@@ -7,19 +7,22 @@ python benchmarks/solver.py cold                whole processes, with and withou
 """
 
 import json
+import math
 import os
+import resource
 import sys
 import tempfile
+import time
 from functools import partial
 
 import harness
 import numpy as np
-from solver_models import MODELS
+from solver_models import MODELS, grid
 
 GAMMA, TOLERANCE = 0.99, 1e-6
-QUANTECON_K = {"random": 10, "inventory": 50, "queue": 100}
-"""Sweeps a policy: the fastest of 5, 10, 20, 50, 100 and 300. On the grids it is 50."""
-MDPSOLVER_UPDATES = ("standard", "gs")
+QUANTECON_K = {"random": 10, "inventory": 50, "queue": 100, "noisy grid 200x200": 100}
+"""Sweeps a policy: the fastest of several from 5 to 300. On the other grids it is 50."""
+MDPSOLVER_UPDATES, MDPSOLVER_LIMIT = ("standard", "gs"), 5
 PROBES = slice(None, None, 997)
 
 
@@ -59,19 +62,29 @@ def nested_lists(transitions, rewards):
     return lists
 
 
+def cpu_seconds(work):
+    started = time.process_time()
+    result = work()
+    return time.process_time() - started, result
+
+
+def lists_worker(update, name):
+    lists = nested_lists(*MODELS[name]())
+    limit = math.ceil(time.process_time()) + MDPSOLVER_LIMIT
+    resource.setrlimit(resource.RLIMIT_CPU, (limit, limit))
+    return {"seconds": cpu_seconds(lambda: mdpsolver(lists, update))[0]}
+
+
 def model_worker(solver, name):
-    arrays = MODELS[name]()
-    if solver in MDPSOLVER_UPDATES:
-        solve, repeats = partial(mdpsolver, nested_lists(*arrays), solver), 1
-    else:
-        run = {
-            "ours": ours,
-            "shared": partial(ours, copy=False),
-            "quantecon": partial(quantecon, k=QUANTECON_K.get(name, 50)),
-        }[solver]
-        # A smaller model of the same kind loads the compiled code.
-        run(*MODELS["grid 300x300" if "1000" in name else name]())
-        solve, repeats = partial(run, *arrays), 1 if "1000" in name else 3
+    run = {
+        "ours": ours,
+        "shared": partial(ours, copy=False),
+        "quantecon": partial(quantecon, k=QUANTECON_K.get(name, 50)),
+    }[solver]
+    if "1000" in name:
+        # A smaller model of the same kind loads the compiled code. Elsewhere the first run does.
+        run(*grid(200))
+    solve, repeats = partial(run, *MODELS[name]()), 1 if "1000" in name else 3
     probes = []
     seconds = harness.best_seconds(lambda: probes.append(solve()[PROBES].tolist()), repeats)
     return {"seconds": seconds, "values": probes[-1]}
@@ -90,38 +103,46 @@ def map_worker(side, traps, gamma):
     import q_learning as ql
 
     ql.solve(trap_map(min(int(side), 100), float(traps)), gamma=float(gamma))
-    world, bounds = trap_map(int(side), float(traps)), []
-    seconds = harness.best_seconds(
-        lambda: bounds.append(ql.solve(world, gamma=float(gamma)).error_bound), 1
-    )
-    return {"seconds": seconds, "bound": bounds[0]}
+    world = trap_map(int(side), float(traps))
+    seconds, solved = cpu_seconds(lambda: ql.solve(world, gamma=float(gamma)))
+    return {"seconds": seconds, "bound": solved.error_bound}
+
+
+def peer_python():
+    return harness.peer_python("solvers", "quantecon", "mdpsolver")
 
 
 def peers(*names):
-    python = harness.peer_python("solvers", "quantecon", "mdpsolver")
     rows = []
     for name in names or MODELS:
         own = harness.measure(__file__, "model_worker", "ours", name)
-        shared = harness.measure(__file__, "model_worker", "shared", name)
-        theirs = harness.measure(__file__, "model_worker", "quantecon", name, python=python)
+        theirs = harness.measure(__file__, "model_worker", "quantecon", name, python=peer_python())
         assert np.allclose(own["values"], theirs["values"], rtol=0, atol=2 * TOLERANCE), name
-        others = [
-            harness.measure(__file__, "model_worker", update, name, python=python)["seconds"]
-            for update in MDPSOLVER_UPDATES * ("1000" not in name)
-        ]
-        rows.append(
-            [
-                name,
-                f"{own['seconds']:.3f} ({shared['seconds']:.3f})",
-                f"{theirs['seconds']:.3f}",
-                f"{theirs['seconds'] / own['seconds']:.1f}",
-                f"{min(others):.2f}" if others else "not run",
-                f"{own['peak_bytes'] / 1e6:.0f} ({shared['peak_bytes'] / 1e6:.0f})",
-                f"{theirs['peak_bytes'] / 1e6:.0f}",
-            ]
-        )
-    header = ["Model", "Ours (copy=False), s", "QuantEcon, s", "Ratio", "mdpsolver, s"]
-    harness.print_table([*header, "Ours (copy=False), MB", "QuantEcon, MB"], rows)
+        runs = {name: own}
+        if "1000" in name:
+            runs[f"{name}, copy=False"] = harness.measure(__file__, "model_worker", "shared", name)
+        for label, run in runs.items():
+            times = run["seconds"], theirs["seconds"]
+            peaks = (found["peak_bytes"] // 10**6 for found in (run, theirs))
+            rows.append([label, *(f"{t:.3f}" for t in times), f"{times[1] / times[0]:.1f}", *peaks])
+    header = ["Model", "Ours, s", "QuantEcon, s", "Ratio", "Ours, MB", "QuantEcon, MB"]
+    harness.print_table(header, rows)
+
+
+def third(*names):
+    """mdpsolver, whose workers are ended at a limit of CPU time."""
+    rows = []
+    for name in names or [name for name in MODELS if "1000" not in name]:
+        rows.append([name])
+        for update in MDPSOLVER_UPDATES:
+            try:
+                found = harness.measure(
+                    __file__, "lists_worker", update, name, python=peer_python()
+                )
+                rows[-1].append(f"{found['seconds']:.2f}")
+            except SystemExit:
+                rows[-1].append(f"none in {MDPSOLVER_LIMIT}")
+    harness.print_table(["Model", *(f"{update}, CPU s" for update in MDPSOLVER_UPDATES)], rows)
 
 
 def cores():
@@ -133,7 +154,7 @@ def cores():
         )
         assert one["values"] == every["values"]
         times = one["seconds"], every["seconds"]
-        rows.append([name, *(f"{time:.3f}" for time in times), f"{times[0] / times[1]:.2f}"])
+        rows.append([name, *(f"{t:.3f}" for t in times), f"{times[0] / times[1]:.2f}"])
     harness.print_table(["Model", "One core, s", f"{os.cpu_count()} cores, s", "Gain"], rows)
 
 
@@ -151,7 +172,7 @@ def maps():
         found = harness.measure(__file__, "map_worker", side, traps, gamma)
         figures = f"{found['seconds']:.2f}", f"{found['bound']:.0e}", found["peak_bytes"] // 10**6
         rows.append([f"{side}x{side}", f"{traps:.0%}", gamma, *figures])
-    harness.print_table(["Map", "Traps", "Gamma", "Seconds", "Error bound", "MB"], rows)
+    harness.print_table(["Map", "Traps", "Gamma", "CPU s", "Error bound", "MB"], rows)
 
 
 def cold():
@@ -165,7 +186,11 @@ def cold():
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (peers, cores, maps, cold, model_worker, map_worker)}
-    for job, *arguments in [sys.argv[1:]] if sys.argv[1:] else [["peers"], ["cores"], ["maps"]]:
+    jobs = {
+        job.__name__: job
+        for job in (peers, third, cores, maps, cold, model_worker, lists_worker, map_worker)
+    }
+    every = [[name] for name in ("peers", "third", "cores", "maps", "cold")]
+    for job, *arguments in [sys.argv[1:]] if sys.argv[1:] else every:
         if result := jobs[job](*arguments):
             print(json.dumps(result))

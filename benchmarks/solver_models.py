@@ -41,6 +41,12 @@ def grid(side, shuffled=False):
     return rows_of(targets, [1 - SLIP, SLIP / 2, SLIP / 2], n), rewards
 
 
+def noisy_grid(side=200):
+    """The grid with a random reward on every pair, so that value has no one way to flow."""
+    matrix, rewards = grid(side)
+    return matrix, np.random.default_rng(0).random(rewards.shape)
+
+
 def random(n=100_000, actions=10, successors=5, seed=0):
     rng = np.random.default_rng(seed)
     targets = rng.integers(n, size=(n, actions, successors), dtype=np.int32)
@@ -79,4 +85,5 @@ MODELS = {
     "random": random,
     "inventory": inventory,
     "queue": queue,
+    "noisy grid 200x200": noisy_grid,
 }

@@ -71,16 +71,16 @@ def make_room(arrays: Arrays, bounds: np.ndarray) -> None:
 
 
 @kernel(allocates=False)
-def take_best_rewards(
-    first: int, last: int, arrays: Arrays, chain: Arrays, policy: np.ndarray
+def take_best(
+    first: int, last: int, arrays: Arrays, chain: Arrays, q: np.ndarray, policy: np.ndarray
 ) -> None:
-    """The first policy. A state that has ended keeps its empty row."""
+    """The first policy, greedy on ``q``. A state that has ended keeps its empty row."""
     firsts, offsets, targets, chances, rewards = arrays
     for state in range(first, last):
         top, choice = -np.inf, firsts[state]
         for pair in range(firsts[state], firsts[state + 1]):
-            choice = pair if rewards[pair] > top else choice
-            top = rewards[pair] if rewards[pair] > top else top
+            choice = pair if q[pair] > top else choice
+            top = q[pair] if q[pair] > top else top
         policy[state] = choice
     for state in range(first, last):
         entry = offsets[policy[min(state + AHEAD, last - 1)]]

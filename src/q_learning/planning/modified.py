@@ -12,22 +12,27 @@ from q_learning.planning.effort import Effort
 from q_learning.planning.process import Process
 from q_learning.planning.threads import over_states
 
-SLOW_ROUNDS, MOST_ROUNDS = 2, 60
+SLOW_ROUNDS, MOST_ROUNDS = 2, 150
 AIM = 0.1
 
 
-def sweep_policies(process: Process, target: float, effort: Effort) -> tuple[np.ndarray, bool]:
-    """Values, and whether they reached the target before sweeps proved slow on this model."""
+def sweep_policies(
+    process: Process, target: float, effort: Effort, guess: np.ndarray | None = None
+) -> tuple[np.ndarray, bool]:
+    """Values, and whether they reached the target before sweeps proved slow on this model.
+
+    Given a ``guess`` to go on from, it is patient: the caller knows that the discount will do.
+    """
     effort.use("modified policy iteration")
     n, size, has_ends = process.n, process.matrix.nnz, bool(process.ended.any())
     bounds = np.empty(2 * n + 1, process.arrays[1].dtype)
     kernels.make_room(process.arrays, bounds)
     room = int(bounds[-1])
     chain = bounds, np.empty(room, np.uint32), np.empty(room), np.zeros(n)
-    policy, ceilings = np.empty(n, np.int64), process.rewards.copy()
-    over_states(kernels.take_best_rewards, n, size, process.arrays, chain, policy)
-    ceilings[policy] = -np.inf
-    values, best = np.zeros(n), chain[3].copy()
+    values, policy = np.zeros(n) if guess is None else guess, np.empty(n, np.int64)
+    ceilings = process.rewards.copy() if guess is None else process.backup(guess).q
+    over_states(kernels.take_best, n, size, process.arrays, chain, ceilings, policy)
+    best, ceilings[policy] = np.where(process.ended, 0.0, ceilings[policy]), -np.inf
     slow, before, rise = 0, np.inf, 0.0
     for _ in range(MOST_ROUNDS):
         changes = best - values
@@ -39,7 +44,7 @@ def sweep_policies(process: Process, target: float, effort: Effort) -> tuple[np.
         # Early policies are not worth exact values. The faster the residual falls, the more so.
         aim = max(0.9 * floor, residual * min(AIM, (residual / before) ** 2 or AIM))
         following, best, reached = _follow(process, chain, best, aim, effort)
-        slow, before = slow + (not reached), residual
+        slow, before = slow + (not reached and guess is None), residual
         rise += process.gamma * float((following - values).max())
         values = following
         shared = process.arrays, chain, process.gamma, values, rise, ceilings, best, policy

@@ -4,7 +4,7 @@
 - A large one whose moves are local gets ordered sweeps.
 - Any other gets modified policy iteration.
 
-Where either kind of sweep proves slow, policy iteration takes over from where it got to.
+Where sweeps prove slow, policy iteration takes over from where it got to.
 """
 
 from functools import cached_property, partial
@@ -23,8 +23,10 @@ if TYPE_CHECKING:
 MEAN_WIDTH, MOST_WIDTH = 100, 2000
 """Ordering backs a state up once for each successor, so it needs few transitions a state."""
 
-FLAT_PATIENCE, LOCAL_PATIENCE = 1500, 100
+FLAT_PATIENCE, LOCAL_PATIENCE = 1000, 40
 """Backups a state that cost about as much as the linear solves that would replace them."""
+
+FADING_GAMMA, NARROW = 0.995, 16
 
 
 class Optimiser:
@@ -38,14 +40,7 @@ class Optimiser:
         """Values whose residual is about ``target``. If not ``fresh``, they are all near 0."""
         values, settled = np.zeros(process.n), bool(process.ended.all())
         if self.by_sweeps and not settled:
-            if self._sweeps:
-                patience = FLAT_PATIENCE if self._depth >= FLAT else LOCAL_PATIENCE
-                guess = None if fresh else values
-                values, settled = self._sweeps.settle(process, target, patience, guess)
-            else:
-                from q_learning.planning.modified import sweep_policies
-
-                values, settled = sweep_policies(process, target, self.effort)
+            values, settled = self._swept(process, target, None if fresh else values)
         if settled or self.effort.stopped:
             return values
         self.by_sweeps = False
@@ -57,6 +52,22 @@ class Optimiser:
         """By policy iteration from these values: the last policy's values, and that policy."""
         look_ahead = partial(self._look_ahead, process, target)
         return iterate_policies(process, values, target, look_ahead, self.effort)
+
+    def _swept(
+        self, process: Process, target: float, guess: np.ndarray | None
+    ) -> tuple[np.ndarray, bool]:
+        from q_learning.planning.modified import sweep_policies
+
+        if not self._sweeps:
+            return sweep_policies(process, target, self.effort)
+        # Where value has no one way to flow, the discount does the work, and a sweep of one
+        # policy is the cheapest way to let it.
+        fading = process.gamma <= FADING_GAMMA and self._sweeps.width > NARROW
+        patience = FLAT_PATIENCE if self._depth >= FLAT and not fading else LOCAL_PATIENCE
+        values, settled = self._sweeps.settle(process, target, patience, guess)
+        if fading and not (settled or self.effort.stopped):
+            return sweep_policies(process, target, self.effort, values)
+        return values, settled
 
     def _look_ahead(
         self, process: Process, target: float, values: np.ndarray, count: int
