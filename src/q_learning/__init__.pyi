@@ -7,6 +7,7 @@ from .planning.evaluation import ending_chances as ending_chances
 from .planning.evaluation import episode_lengths as episode_lengths
 from .planning.evaluation import evaluate_policy as evaluate_policy
 from .planning.evaluation import limited_value as limited_value
+from .planning.policy_iteration import policy_iteration as policy_iteration
 from .planning.solution import Solution as Solution
 from .planning.value_iteration import route_value as route_value
 from .planning.value_iteration import value_iteration as value_iteration
@@ -27,6 +28,7 @@ from .problems.toy_text import model_from_gymnasium as model_from_gymnasium
 from .progress import Status as Status
 from .runs.checking import check as check
 from .runs.evaluating import evaluate as evaluate
+from .runs.network import NetworkRun as NetworkRun
 from .runs.run import load as load
 from .runs.solving import SolvedRun as SolvedRun
 from .runs.solving import solve as solve
@@ -51,5 +53,3 @@ from .verdict.reading import optimal_actions as optimal_actions
 from .verdict.reading import settled_from as settled_from
 from .verdict.reading import worst_entries as worst_entries
 from .verdict.verdict import Verdict as Verdict
-from .planning.policy_iteration import policy_iteration as policy_iteration
-from .runs.network import NetworkRun as NetworkRun

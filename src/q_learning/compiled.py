@@ -12,7 +12,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
+
+from q_learning.progress import on_compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,11 +39,25 @@ def kernel(*, allocates: bool = True, **options: Any) -> Callable[[Function], Fu
 
     def decorate(function: Function) -> Function:
         _compiled_modules.add(function.__module__)
-        function.__qualname__ += f"_{_digest(function.__module__):08x}"
+        # Each variant of a closure gets files of its own, which parallel processes cannot mix up.
+        constants = repr([cell.cell_contents for cell in function.__closure__ or ()]).encode()
+        function.__qualname__ += f"_{zlib.crc32(constants, _digest(function.__module__)):08x}"
         settings = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": allocates}
         return numba.njit(**settings | options)(function)
 
     return decorate
+
+
+class _Announcer(event.Listener):
+    def on_start(self, happening: Any) -> None:
+        for announce in list(on_compiling):
+            announce()
+
+    def on_end(self, happening: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 @functools.cache

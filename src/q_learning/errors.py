@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Bad input. The message names the cause and the place; ``qlearn`` prints it and exits 2."""
 
 
+class UnseenStateWarning(UserWarning):
+    """A policy was asked to act in a state that it has learned nothing about."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return `` Did you mean 'x'?`` for the known word nearest to ``word``, or nothing."""
     close = difflib.get_close_matches(word, list(known), n=1)

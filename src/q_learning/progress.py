@@ -17,3 +17,6 @@ class Status:
 
 Callback = Callable[[Status], bool | None]
 """Called several times a second. Returning True stops the task, which keeps what it has."""
+
+on_compiling: list[Callable[[], None]] = []
+"""Each is called when a kernel is about to be compiled, because the disk cache lacks it."""

@@ -70,6 +70,12 @@ class Settings:
         return {name: value for name, value in values.items() if value is not None}
 
 
+def given(keywords: Mapping[str, Any], *groups: type[Settings]) -> dict[str, Any]:
+    """The keywords that have a value. Each must be a field of one of the groups."""
+    refuse_unknown(keywords, [name for group in groups for name in group.names()])
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
 def refuse_unknown(named: Iterable[str], known: Iterable[str]) -> None:
     known = list(known)
     for name in named:

@@ -26,6 +26,7 @@ MANIFEST = "run.json"
 
 Arrays = dict[str, np.ndarray]
 Parts = dict[str, Arrays]
+Out = str | os.PathLike[str] | bool | None  # a folder; True for a new one under runs/
 
 
 def new_folder(path: str | os.PathLike[str] | None, name: str = "run") -> Path:
@@ -50,8 +51,28 @@ def new_folder(path: str | os.PathLike[str] | None, name: str = "run") -> Path:
 
 
 @contextlib.contextmanager
+def folder_for(out: Out, name: str) -> Iterator[Path | None]:
+    """The folder that ``out`` asks for, if any. If the job saves nothing, it is removed again."""
+    if out is None or out is False:
+        yield None
+        return
+    existed = out is not True and Path(out).exists()
+    folder = new_folder(None if out is True else out, name)
+    try:
+        yield folder
+    finally:
+        with contextlib.suppress(OSError):  # only an empty folder can be removed
+            if not existed:
+                folder.rmdir()
+            if out is True:
+                folder.parent.rmdir()
+
+
+@contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write. If all goes well, it replaces ``path`` in one step."""
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
     scratch = path.with_name(f".partial-{path.name}")
     try:
         yield scratch

@@ -11,8 +11,8 @@ from typing import Any, Protocol, TypeVar
 
 from q_learning.progress import Callback, Status
 from q_learning.runs.run import Run
+from q_learning.runs.settings import CHECKPOINT_SECONDS
 
-CHECKPOINT_SECONDS = 15.0
 # A large run waits longer, so that saving takes no more than a twentieth of the time.
 SAVE_TO_WORK_RATIO = 20
 
@@ -55,19 +55,19 @@ def supervise(
     after that run has been saved.
     """
     folder, saving = supervision.folder, False
-    due = time.monotonic() + supervision.checkpoint_seconds
+    due = time.monotonic()  # the first checkpoint comes at once, so there is always one to resume
     try:
         with _signals_held(terminate_too=folder is not None) as release:
             while not learner.finished:
-                learner.advance()
-                if supervision.callback and supervision.callback(learner.status()):
-                    break
-                release()
                 if folder and learner.resumable and (now := time.monotonic()) >= due:
                     saving = True
                     checkpoint().write(folder)
                     saving, cost = False, time.monotonic() - now
                     due = now + max(supervision.checkpoint_seconds, SAVE_TO_WORK_RATIO * cost)
+                learner.advance()
+                if supervision.callback and supervision.callback(learner.status()):
+                    break
+                release()
         with _signals_held(terminate_too=folder is not None, hold=False):
             run = conclude()
         if folder:
@@ -75,7 +75,8 @@ def supervise(
             run.write(folder)
         return run
     except BaseException as error:
-        error.run = run = checkpoint()  # type: ignore[attr-defined]
+        run = checkpoint()
+        error.run = run  # type: ignore[attr-defined]
         if folder and not saving:
             run.write(folder)
             error.add_note(f"What was learned is saved. To go on: qlearn train --resume {folder}")

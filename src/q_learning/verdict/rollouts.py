@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +33,10 @@ class Episodes:
     lengths: np.ndarray
     ended: np.ndarray  # False where a step limit cut the episode
     gamma: float
+    costs: bool = False
+
+    def as_costs(self) -> "Episodes":
+        return replace(self, returns=-self.returns, discounted=-self.discounted, costs=True)
 
 
 def evaluation_seed(seed: int, *purpose: int) -> int:
@@ -89,11 +93,11 @@ def measured_verdict(played: Episodes, possible_returns: Sequence[float] = ()) -
     size = np.abs(played.returns).mean()
     shrink = np.abs(played.discounted).mean() / size if size else 1.0
     value_low, value_high = mean_interval(played.discounted, [shrink * r for r in possible_returns])
-    cut_share = 1 - played.ended.mean()
+    cut_share, total = 1 - played.ended.mean(), "cost" if played.costs else "return"
     return Verdict(
         "measured",
         "measured",
-        f"Over {count(n, 'fresh episode')} the greedy policy's mean return is {number(mean)} "
+        f"Over {count(n, 'fresh episode')} the greedy policy's mean {total} is {number(mean)} "
         f"(95% interval {number(low)} to {number(high)}). That is a measurement: it does not show "
         "that no policy does better.",
         {
@@ -107,7 +111,7 @@ def measured_verdict(played: Episodes, possible_returns: Sequence[float] = ()) -
             "eval_episodes": n,
         },
         (
-            ("Greedy return", f"{number(mean)}, 95% interval {number(low)} to {number(high)}"),
+            (f"Greedy {total}", f"{number(mean)}, 95% interval {number(low)} to {number(high)}"),
             (
                 f"Discounted at {played.gamma:g}",
                 f"{number(value)}, 95% interval {number(value_low)} to {number(value_high)}",

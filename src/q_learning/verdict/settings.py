@@ -23,4 +23,3 @@ class EvaluateSettings(Settings):
     max_steps: int | None = setting(
         None, "Cut an episode after this many steps. Default: the run's own.", low=1, high=MAX_COUNT
     )
-    gif: str | None = setting(None, "Record one episode to this GIF file.")

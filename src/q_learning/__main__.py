@@ -1,0 +1,3 @@
+from q_learning.cli.app import main
+
+main()

@@ -1,0 +1,157 @@
+"""Serve the compiled loop with the steps of a real environment."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from q_learning.errors import InputError
+from q_learning.problems.problem import Problem
+from q_learning.problems.spaces import Actions, space_record
+from q_learning.problems.state_index import StateIndex
+from q_learning.tabular.binning import bin_edges
+from q_learning.tabular.loop import CUT, GOES_ON, PAUSED, RESET, TERMINAL
+from q_learning.tabular.settings import TabularSettings
+from q_learning.tabular.streams import ENVIRONMENT, seeded_streams
+from q_learning.verdict.rollouts import evaluation_seed
+
+# How many states can be reached is unknown here, so the default step limit counts at most these.
+MANY_STATES = 1000
+
+
+class Stepper:
+    """An environment, and enough of its recent past to bring a fresh one to the same point.
+
+    That past is ``origin``, the state of ``np_random`` at the last pause between episodes (None
+    before the seeded first reset), and ``trail``, the actions and resets since.
+    """
+
+    def __init__(self, env: gymnasium.Env, index: StateIndex, seed: int) -> None:
+        self.env, self.index, self.actions, self.seed = env, index, Actions(env.action_space), seed
+        self.origin: dict[str, Any] | None = None
+        self.trail: list[int] = []
+        self._masks: dict[
+            int, bytes
+        ] = {}  # each row's last mask, to notice cheaply that it changed
+
+    @classmethod
+    def of(
+        cls, problem: Problem, named: TabularSettings, index: StateIndex | None = None
+    ) -> "Stepper":
+        """Make the problem's environment. ``index`` is a saved run's, which it must fit."""
+        env = problem.simulator()
+        if isinstance(env, VectorEnv):
+            raise InputError("A table learns from one environment, not from a vector of them.")
+        Actions(env.action_space)
+        seed = problem.env_seed
+        if seed is None:
+            seed = int(seeded_streams(named.seed)[ENVIRONMENT]) >> 33  # some take only 31 bits
+        if index is None:
+            StateIndex(env.observation_space)  # refuses what is too large before any survey
+            limit = named.max_steps or problem.step_limit()
+            edges = bin_edges(env, named.bins, limit, evaluation_seed(seed, 0, 0, 0))
+            index = StateIndex(env.observation_space, edges)
+        elif space_record(env.observation_space) != space_record(index.coordinates.space):
+            raise InputError(
+                f"The run was trained on observations from {index.coordinates.space}, and this "
+                f"environment has {env.observation_space}."
+            )
+        return cls(env, index, seed)
+
+    def step_limit(self, problem: Problem, named: TabularSettings) -> int:
+        return named.max_steps or problem.step_limit(int(min(self.index.n_possible, MANY_STATES)))
+
+    def serve(
+        self, loop: Iterator[int], inbox: np.ndarray, allowed: np.ndarray, clock: Any
+    ) -> None:
+        """Answer the loop's requests until it pauses. Every line here runs on every step."""
+        step, values, remember = self.env.step, self.actions.values, self.trail.append
+        rows, key, masks, post = self.index.rows, self.index.key, self._masks, inbox.data
+        isfinite = math.isfinite
+        for request in loop:
+            if request >= 0:
+                observation, reward, terminal, cut, info = step(values[request])
+            elif request == PAUSED:
+                break
+            else:
+                (observation, info), reward, terminal, cut = self._reset(), 0.0, False, False
+            try:
+                row = rows[key(observation)]
+                post[1] = reward
+            except (LookupError, TypeError, ValueError):
+                row, post[1] = self._checked(observation, reward, request, clock)
+            if not isfinite(post[1]):
+                self._checked(observation, reward, request, clock)
+            if (masks or "action_mask" in info) and not terminal:
+                mask = info.get("action_mask")
+                if type(mask) is not np.ndarray or mask.tobytes() != masks.get(row):
+                    self._apply(mask, row, allowed, request, clock)
+            post[0], post[2] = row, TERMINAL if terminal else CUT if cut else GOES_ON
+            remember(request)
+        if clock["state"] == RESET and self.trail:
+            self.origin, self.trail = dict(self.env.np_random.bit_generator.state), []
+
+    def replay(self) -> int | None:
+        """Bring the environment to where the run stopped. Return the row of its state, if any."""
+        if self.origin is not None:
+            self.env.reset(seed=self.seed)
+            self.env.np_random.bit_generator.state = self.origin
+        requests, self.trail, over = self.trail, [], True
+        for request in requests:
+            if request == RESET:
+                (observation, _), over = self._reset(), False
+            elif over:
+                return None
+            else:
+                observation, _, terminal, cut, _ = self.env.step(self.actions.values[request])
+                over = terminal or cut
+            self.trail.append(request)
+        return None if over else self.index.find(observation)
+
+    @contextlib.contextmanager
+    def lent(self) -> Iterator[gymnasium.Env]:
+        """Lend the environment between episodes, and get it back with its random stream intact."""
+        generator = self.env.np_random
+        state = generator.bit_generator.state
+        try:
+            yield self.env
+        finally:
+            generator.bit_generator.state = state
+            self.env.np_random = generator
+
+    def _reset(self) -> tuple[Any, dict[str, Any]]:
+        return self.env.reset(seed=None if self.trail or self.origin else self.seed)
+
+    def _checked(
+        self, observation: Any, reward: Any, request: int, clock: Any
+    ) -> tuple[int, float]:
+        with _placed(request, clock):
+            try:
+                number = float(np.asarray(reward, float).item())
+            except (TypeError, ValueError):
+                number = math.nan
+            if not math.isfinite(number):
+                raise InputError(f"The reward is {reward!r}, not a finite number.")
+            return self.index.add(observation), number
+
+    def _apply(self, mask: Any, row: int, allowed: np.ndarray, request: int, clock: Any) -> None:
+        with _placed(request, clock):
+            flags = self.actions.allowed(mask)
+            if not flags.any():
+                raise InputError("The action mask allows nothing, yet the episode has not ended.")
+        allowed[row] = flags
+        self._masks[row] = mask.tobytes() if type(mask) is np.ndarray else b""
+
+
+@contextlib.contextmanager
+def _placed(request: int, clock: Any) -> Iterator[None]:
+    """Put the step and the episode in front of an error."""
+    try:
+        yield
+    except InputError as error:
+        step = "the reset" if request == RESET else f"step {clock['steps'] + 1:,}"
+        raise InputError(f"At {step}, in episode {clock['episodes'] + 1:,}: {error}") from None
