@@ -1,7 +1,7 @@
 """``check``: the exact verdict on a table from the user's own code."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ WORST_SHOWN = 8
 @dataclass(frozen=True, eq=False, repr=False)
 class CheckedTable:
     """Where the problem has costs, ``q`` and ``worst`` are costs too."""
+
+    kind: ClassVar[str] = "check"
 
     problem: Problem
     q: np.ndarray  # (S, A), in the problem's order of actions
