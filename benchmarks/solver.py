@@ -3,7 +3,7 @@
 python benchmarks/solver.py peers [MODEL ...]   one core, with memory
 python benchmarks/solver.py cores               one core against all
 python benchmarks/solver.py maps                gamma 1, and ten million states
-python benchmarks/solver.py cold                whole processes, with and without compiled code
+python benchmarks/solver.py cold                a first call, with and without compiled code on disk
 """
 
 import json
@@ -108,6 +108,12 @@ def map_worker(side, traps, gamma):
     return {"seconds": seconds, "bound": solved.error_bound}
 
 
+def cold_worker(side):
+    import q_learning as ql
+
+    return {"seconds": cpu_seconds(lambda: ql.solve(trap_map(int(side), 0.05), gamma=1))[0]}
+
+
 def peer_python():
     return harness.peer_python("solvers", "quantecon", "mdpsolver")
 
@@ -161,7 +167,6 @@ def cores():
 def maps():
     rows = []
     for side, traps, gamma in (
-        (50, 0.05, 1),
         (300, 0.05, 1),
         (1000, 0.05, 1),
         (1000, 0, 1),
@@ -179,17 +184,15 @@ def cold():
     rows = []
     for side in (50, 300):
         with tempfile.TemporaryDirectory() as cache:
-            command = [sys.executable, __file__, "map_worker", side, 0.05, 1]
-            runs = (harness.run(command, env={"NUMBA_CACHE_DIR": cache}) for _ in range(2))
-            rows.append([f"{side}x{side}", *(f"{seconds:.1f}" for seconds, _, _ in runs)])
-    harness.print_table(["Map", "First process, s", "Later ones, s"], rows)
+            env = {"NUMBA_CACHE_DIR": cache}
+            runs = (harness.measure(__file__, "cold_worker", side, env=env) for _ in range(2))
+            rows.append([f"{side}x{side}", *(f"{run['seconds']:.2f}" for run in runs)])
+    harness.print_table(["Map", "First process, CPU s", "Later ones, CPU s"], rows)
 
 
 if __name__ == "__main__":
-    jobs = {
-        job.__name__: job
-        for job in (peers, third, cores, maps, cold, model_worker, lists_worker, map_worker)
-    }
+    workers = model_worker, lists_worker, map_worker, cold_worker
+    jobs = {job.__name__: job for job in (peers, third, cores, maps, cold, *workers)}
     every = [[name] for name in ("peers", "third", "cores", "maps", "cold")]
     for job, *arguments in [sys.argv[1:]] if sys.argv[1:] else every:
         if result := jobs[job](*arguments):

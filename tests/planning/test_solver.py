@@ -217,11 +217,14 @@ def test_cores_threads_and_forks_change_nothing(monkeypatch):
 
 def test_a_small_model_needs_no_compiler():
     script = """
-import sys, q_learning as ql
+import sys, numpy as np, q_learning as ql
 from q_learning.planning.solver import solve_model
 for criterion in {"gamma": 0.9}, {"gamma": 1}, {"horizon": 9}, {"average": True}:
     policy = solve_model(ql.shortcut(), **criterion).policy
     ql.evaluate_policy(ql.shortcut(), policy, 1), ql.limited_value(ql.shortcut(), policy, 999)
+cells = np.where(np.random.default_rng(0).random((50, 50)) < 0.05, "T", ".")
+cells[0, 0], cells[-1, -1] = "S", "G"
+solve_model(ql.GridWorld(cells, {"G": 0, "T": -200}, slip=0.1))
 assert "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)

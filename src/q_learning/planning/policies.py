@@ -24,7 +24,12 @@ def iterate_policies(
     every policy tried surely ends, so the process must let every state do that.
     """
     effort.use("policy iteration")
-    policy = ending(process, process.backup(look_ahead(values, 0)).policy, None, effort)
+    if process.gamma == 1 and process.model is not None and not values.any():
+        # A short-sighted policy might end only by a run of slips, after 1e90 steps.
+        routes = toward(process, process.offered, process.ended)
+        policy = np.where(process.ended, process.firsts[:-1], routes)
+    else:
+        policy = ending(process, process.backup(look_ahead(values, 0)).policy, None, effort)
     record, count, stalls = np.full(process.n, -np.inf), 0, 0
     while True:
         chain = Chain.within(process, policy, effort)

@@ -162,7 +162,11 @@ def rounding(width: int) -> float:
 def largest(values: np.ndarray) -> float:
     """The largest magnitude among the finite entries."""
     size = max(values.max(initial=0.0), -values.min(initial=0.0))
-    return float(size) if np.isfinite(size) else largest(values[np.isfinite(values)])
+    if np.isfinite(size):
+        return float(size)
+    # In pieces, since a copy of a large q would set the solver's peak memory.
+    pieces = np.array_split(values.ravel(), 1 + values.size // 2**16)
+    return max(largest(piece[np.isfinite(piece)]) for piece in pieces)
 
 
 def _advantages(
