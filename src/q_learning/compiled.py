@@ -35,6 +35,7 @@ def kernel(*, allocates: bool = True, **options: Any) -> Callable[[Function], Fu
     """Compile a function on first use and cache it on disk. It releases the GIL.
 
     With ``allocates=False`` it counts no references, which a tight loop over arrays gains from.
+    The caller of such a generator must then keep its arguments alive.
     """
 
     def decorate(function: Function) -> Function:

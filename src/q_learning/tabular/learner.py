@@ -231,7 +231,8 @@ class Learner:
             bonus=bool(settings.bonus),
             n_actions=n if simple and n <= MAX_UNROLLED_ACTIONS else 0,
         )
-        return compiled_loop(variant)(
+        # The loop counts no references, so its arrays are kept alive here.
+        self._arguments = (
             table,
             self._rates,
             self._clocks,
@@ -246,6 +247,7 @@ class Learner:
             self.queue,
             np.zeros((2, n)),
         )
+        return compiled_loop(variant)(*self._arguments)
 
 
 def _filled(new: Group, old: Group) -> Group:
