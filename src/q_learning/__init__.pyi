@@ -23,10 +23,13 @@ from .problems.maps import parse_map as parse_map
 from .problems.maps import shortcut as shortcut
 from .problems.model import TabularModel as TabularModel
 from .problems.opening import open_problem as open_problem
+from .problems.options import ProblemOptions as ProblemOptions
 from .problems.table_model import model_from_table as model_from_table
 from .problems.toy_text import model_from_gymnasium as model_from_gymnasium
 from .progress import Status as Status
 from .runs.checking import check as check
+from .runs.comparing.compare import compare as compare
+from .runs.comparing.comparison import Comparison as Comparison
 from .runs.evaluating import evaluate as evaluate
 from .runs.network import NetworkRun as NetworkRun
 from .runs.run import load as load
@@ -53,3 +56,7 @@ from .verdict.reading import optimal_actions as optimal_actions
 from .verdict.reading import settled_from as settled_from
 from .verdict.reading import worst_entries as worst_entries
 from .verdict.verdict import Verdict as Verdict
+from .views.figures import save_figures as save_figures
+from .views.gif import record_gif as record_gif
+from .views.report import report as report
+from .views.terminal import show as show

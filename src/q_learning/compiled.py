@@ -12,12 +12,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 
 from q_learning.progress import on_compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+signed: Callable[[Any], Any] = np.int64  # compiled `int` leaves an unsigned number unsigned
 
 _compiled_modules: set[str] = set()
 

@@ -336,7 +336,7 @@ class DeferredModel(TabularModel):
         return model
 
     @cached_property
-    def rewards(self) -> np.ndarray:  # type: ignore[override]
+    def rewards(self) -> np.ndarray:
         return self._list_rewards()
 
 

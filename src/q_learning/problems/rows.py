@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from q_learning.compiled import kernel
+from q_learning.compiled import kernel, signed
 
 ONE = np.uint64(1)
 
@@ -33,7 +33,7 @@ def copy_sound_rows(
             chance, target = chances[begin + step], targets[begin + step]
             own_targets[first + step], own_chances[first + step] = target, chance
             total += chance
-            odd += (not chance > 0) | (np.uint64(target) >= limit)
+            odd += (not chance > 0) | bool(np.uint64(target) >= limit)
         used = first if odd else first + end - begin
         for entry in range(begin, end if odd else begin):
             if chances[entry] > 0 and np.uint64(targets[entry]) < limit:
@@ -49,7 +49,7 @@ def copy_sound_rows(
             for entry in range(first, used):
                 own_chances[entry] /= total
         own_offsets[row + 1], widest = used, max(widest, used - first)
-    return np.int64(widest)
+    return signed(widest)
 
 
 @kernel(allocates=False, fastmath={"reassoc"})
@@ -63,9 +63,9 @@ def widest_if_tidy(source: tuple[np.ndarray, ...], rewards: np.ndarray, n_states
             return 0
         for entry in range(begin, end):
             total += chances[entry]
-            odd += (not chances[entry] > 0) | (np.uint64(targets[entry]) >= limit)
+            odd += (not chances[entry] > 0) | bool(np.uint64(targets[entry]) >= limit)
         tidy = abs(total - 1) <= (end - begin) * 2.0**-53 and abs(rewards[row]) < np.inf
         if odd or not (tidy if end > begin else rewards[row] == 0):
             return 0
         widest = max(widest, end - begin)
-    return np.int64(widest)
+    return signed(widest)

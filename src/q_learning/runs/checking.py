@@ -40,6 +40,11 @@ class CheckedTable:
         worst = [entry._asdict() for entry in self.worst]
         return {"problem": self.problem.name, **self.verdict.as_dict(), "worst_entries": worst}
 
+    def _repr_html_(self) -> str:
+        from q_learning.views.notebook import result_html
+
+        return result_html(self)
+
     def __repr__(self) -> str:
         return f"CheckedTable({self.problem.name}: {self.verdict.summary})"
 

@@ -27,6 +27,7 @@ KINDS = {
     "training": ("q_learning.runs.training_run", "TrainingRun"),
     "solution": ("q_learning.runs.solving", "SolvedRun"),
     "network": ("q_learning.runs.network", "NetworkRun"),
+    "comparison": ("q_learning.runs.comparing.comparison", "Comparison"),
 }
 
 
@@ -79,6 +80,11 @@ class Run(ABC):
             "settings": self.settings,
             "run": self.folder and str(self.folder),
         }
+
+    def _repr_html_(self) -> str:
+        from q_learning.views.notebook import result_html
+
+        return result_html(self)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.problem.name}: {self.verdict.summary})"

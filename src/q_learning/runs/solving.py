@@ -147,7 +147,8 @@ class SolvedRun(Run):
         values: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in record.items()
         }
-        return cls(optimum=Solution(**values | part("solution")), **common)
+        values |= part("solution")
+        return cls(optimum=Solution(**values), **common)
 
     def _own(self, values: np.ndarray) -> np.ndarray:
         return 0.0 - values if self.model.costs else values

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from q_learning.progress import Callback, Status
+from q_learning.runs.folder import MANIFEST
 from q_learning.runs.run import Run
 from q_learning.runs.settings import CHECKPOINT_SECONDS
 
@@ -55,7 +56,9 @@ def supervise(
     after that run has been saved.
     """
     folder, saving = supervision.folder, False
-    due = time.monotonic()  # the first checkpoint comes at once, so there is always one to resume
+    # A new folder gets a checkpoint at once, so that there is always one to resume.
+    resumed = folder is not None and (folder / MANIFEST).exists()
+    due = time.monotonic() + supervision.checkpoint_seconds * resumed
     try:
         with _signals_held(terminate_too=folder is not None) as release:
             while not learner.finished:
@@ -79,7 +82,8 @@ def supervise(
         error.run = run  # type: ignore[attr-defined]
         if folder and not saving:
             run.write(folder)
-            error.add_note(f"What was learned is saved. To go on: qlearn train --resume {folder}")
+            command = "qlearn compare" if run.kind == "comparison" else "qlearn train"
+            error.add_note(f"What was learned is saved. To go on: {command} --resume {folder}")
         raise
 
 

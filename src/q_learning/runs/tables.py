@@ -30,7 +30,7 @@ def resume_table(
     settings = TabularSettings.of(kept)
     named = dict(run.named)
     if total:
-        settings = replace(settings, **{"steps": None, "episodes": None} | total)
+        settings = replace(settings, steps=total.get("steps"), episodes=total.get("episodes"))
         named = {k: v for k, v in named.items() if k not in ("steps", "episodes")} | total
     stepper = None
     if run.problem.model is None:

@@ -122,7 +122,9 @@ def _resume(
     run = load(folder)
     if run.kind not in ("training", "network"):
         raise InputError(f"{folder} holds a {run.kind}, and only training can be resumed.")
-    total = {name: named.pop(name) for name in ("steps", "episodes") if name in named}
+    total: dict[str, Any] = {
+        name: named.pop(name) for name in ("steps", "episodes") if name in named
+    }
     checked = RunSettings(**total)
     for name in total:
         total[name] = getattr(checked, name)
@@ -137,7 +139,7 @@ def _resume(
                 f"A resumed run keeps its settings, and {option(name)} was {saved.get(name)!r}. "
                 "Only steps or episodes can change."
             )
-    problem = named_again(run.problem, source)
+    problem = replace(named_again(run.problem, source), notes=run.problem.notes)
     with folder_for(out, problem.name) as elsewhere:
         supervision = replace(supervision, folder=elsewhere or folder)
         if run.kind == "network":

@@ -184,7 +184,7 @@ class TrainingRun(Run):
 
     @cached_property
     def _visited(self) -> np.ndarray:
-        return self.visits.any(axis=1)
+        return self.visits.sum(axis=1) > 0
 
     @cached_property
     def _history(self) -> tuple[np.ndarray, np.ndarray]:

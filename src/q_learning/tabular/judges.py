@@ -154,16 +154,16 @@ class MeasuredJudge:
 
     def _current_policy(self) -> TablePolicy:
         learner, stepper = self.learner, self.stepper
-        seen, allowed = learner.visits().any(axis=1), learner.allowed().copy()
+        seen, allowed = learner.visits().sum(axis=1) > 0, learner.allowed().copy()
         return TablePolicy(stepper.index, stepper.actions, learner.entries(), allowed, seen)
 
     def _play(
         self, policy: Any, episodes: int, budget: float, *purpose: int, **more: Any
     ) -> Episodes:
         rates, seed = self.learner.rates, evaluation_seed(self.stepper.seed, *purpose)
-        limits = {"gamma": float(rates["gamma"]), "max_steps": int(rates["max_steps"])}
+        more |= {"gamma": float(rates["gamma"]), "max_steps": int(rates["max_steps"])}
         with self.stepper.lent() as env:
-            return play(env, policy, episodes, seed=seed, step_budget=budget, **limits | more)
+            return play(env, policy, episodes, seed=seed, step_budget=budget, **more)
 
     def _pairs(self) -> int:
         return int(np.count_nonzero(self.learner.seen.tries))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from q_learning.compiled import kernel, rule
+from q_learning.compiled import kernel, rule, signed
 from q_learning.tabular.experience import Experience, remember
 from q_learning.tabular.history import History
 from q_learning.tabular.planner import Known, Queue, plan_at_random, sweep
@@ -141,7 +141,7 @@ def compiled_loop(variant: Variant) -> Callable[..., Iterator[int]]:
             # Act.
             if action == UNCHOSEN:
                 action = choose(state)
-            pair = state * np.uint64(n) + np.uint64(action)
+            pair: Any = state * np.uint64(n) + np.uint64(action)
             if watkins:  # an exploring action says nothing about the greedy policy's past
                 row = offered(0, state)
                 traces.size[0] *= row[action] == best_value(row, n)
@@ -183,15 +183,15 @@ def compiled_loop(variant: Variant) -> Callable[..., Iterator[int]]:
             alpha = quick_step_size(visits[entry], rates, step_sizes)
             if traced:
                 decay = rates.gamma * rates.trace_decay
-                share_error(traces, known.q, np.int64(pair), alpha, target - q[entry], decay)
+                share_error(traces, known.q, signed(pair), alpha, target - q[entry], decay)
             if not sweeping:
                 q[entry] = updated(q[entry], target, alpha)
             if remembers:
-                remember(seen, np.int64(pair), np.int64(next_state), reward, terminal)
+                remember(seen, signed(pair), signed(next_state), reward, terminal)
             if dyna:
                 plan_at_random(known, rates, seen, streams)
             if sweeping:
-                sweep(known, rates, seen, queue, np.int64(pair))
+                sweep(known, rates, seen, queue, signed(pair))
 
             _count_step(clock, reward, terminal)
             if terminal or cut or clock.length == rates.max_steps:

@@ -97,8 +97,18 @@ def _slots(offsets: np.ndarray, width: int, *outcomes: np.ndarray) -> np.ndarray
     size = width * (len(offsets) - 1) or int(offsets[-1])
     require_memory(size * SLOT.itemsize, "Training on this model")
     slots, widest = np.zeros(size, SLOT), int(np.diff(offsets).max())
-    writable = (np.require(column, requirements="CW") for column in outcomes)
-    _fill(slots, offsets, width, *writable, np.empty(widest), np.empty(widest, np.int64))
+    chances, states, rewards, ends = (np.require(c, requirements=["C", "W"]) for c in outcomes)
+    _fill(
+        slots,
+        offsets,
+        width,
+        chances,
+        states,
+        rewards,
+        ends,
+        np.empty(widest),
+        np.empty(widest, np.int64),
+    )
     return slots
 
 

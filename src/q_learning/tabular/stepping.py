@@ -70,7 +70,8 @@ class Stepper:
     ) -> None:
         """Answer the loop's requests until it pauses. Every line here runs on every step."""
         step, values, remember = self.env.step, self.actions.values, self.trail.append
-        rows, key, masks, post = self.index.rows, self.index.key, self._masks, inbox.data
+        rows, key, masks = self.index.rows, self.index.key, self._masks
+        post: Any = inbox.data  # a memoryview is written faster than an array
         isfinite = math.isfinite
         for request in loop:
             if request >= 0:

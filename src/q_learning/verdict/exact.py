@@ -169,7 +169,7 @@ class Grader:
     def _episodes(self, policy: np.ndarray, limit: int | None) -> Section:
         model = self.model
         if not model.terminated.any() and limit is None:
-            return {}, [("Greedy episodes", "never end: the problem has no end")]
+            return {"route_ends": False}, [("Greedy episodes", "never end: the problem has no end")]
         played = policy_episodes(self.problem.world or model, policy, limit)
         ends = np.isfinite(played.mean_length)
         if limit is not None:

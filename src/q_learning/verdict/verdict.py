@@ -28,6 +28,11 @@ class Verdict:
             raise AttributeError(f"This verdict has no {name!r}; it has {', '.join(figures)}.")
         return figures[name]
 
+    def _repr_html_(self) -> str:
+        from q_learning.views.notebook import result_html
+
+        return result_html(self)
+
     def __repr__(self) -> str:
         return f"Verdict({self.kind}: {self.summary})"
 
