@@ -156,6 +156,11 @@ class GridWorld:
     def step(self, state: int, action: int, rng: np.random.Generator) -> tuple[int, float, bool]:
         return self.model.step(state, action, rng)
 
+    def _repr_png_(self) -> bytes:
+        from q_learning.views.notebook import world_png
+
+        return world_png(self)
+
     def __repr__(self) -> str:
         rows, columns = self.shape
         return (

@@ -19,7 +19,7 @@ ALL = slice(None)
 class Table:
     """A table and its greedy policy. Methods take ``rows``, so a view pays for what it shows."""
 
-    name: str  # "Learned", "Your" or "Optimal": it goes before "policy" and "values"
+    name: str  # such as "Learned" or "Optimal": it goes before "policy" and "values"
     rewards_q: np.ndarray  # (S, A) in reward terms; -inf where an action is not available
     acts: np.ndarray  # (S,) bool: the states worth showing, reachable or seen
     state_names: Callable[[np.ndarray], list[str]]
@@ -27,6 +27,7 @@ class Table:
     sign: int = 1  # -1 where the user speaks of costs
     visits: np.ndarray | None = None  # (S, A)
     solution: Solution | None = None  # set if this is the exact table
+    fitted: tuple[np.ndarray, np.ndarray] | None = None  # a cautious policy and its values, (S,)
     exact: "Table | None" = None  # the exact table that this one is graded against
 
     @property
@@ -39,17 +40,23 @@ class Table:
 
     def policy(self, rows: Rows = ALL) -> np.ndarray:
         """``(n,)``: the action that the policy takes."""
+        if self.fitted:
+            return self.fitted[0][rows]
         if self.solution:
             return np.maximum(self.solution.policy[rows], 0)
         return self.rewards_q[rows].argmax(axis=1)
 
     def values(self, rows: Rows = ALL) -> np.ndarray:
         """``(n,)`` in the user's terms."""
+        if self.fitted:
+            return self.fitted[1][rows]
         best = self.solution.values[rows] if self.solution else self.rewards_q[rows].max(axis=1)
         return self.sign * best + 0.0
 
     def ties(self, rows: Rows = ALL) -> np.ndarray:
         """``(n, A)``: the greedy action, and each that is as good."""
+        if self.fitted:
+            return np.arange(len(self.action_names)) == self.policy(rows)[:, None]
         if self.solution:
             return self.solution.optimal_actions[rows]
         return optimal_actions(self.rewards_q[rows])
@@ -96,6 +103,19 @@ def table_of(result: Any) -> Table | None:
             lambda rows: list(map(str, index.labels(rows))),
             result.actions.texts(),
             visits=result.visits,
+        )
+    if result.kind == "fit":
+        sign = -1 if result.verdict.figures.get("costs") else 1
+        names = result.states.texts, result.actions.texts()
+        fitted = result.policy, result.values
+        return Table(
+            "Fitted",
+            sign * result.q,
+            result.policy >= 0,
+            *names,
+            sign,
+            result.visits,
+            fitted=fitted,
         )
     if result.kind == "network" and model and _can_act(result):
         from q_learning.planning.solver import solve_model

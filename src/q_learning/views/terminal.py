@@ -9,17 +9,10 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from q_learning.verdict.verdict import Verdict
+from q_learning.views.listings import Listing, findings_of, policy_listing
 from q_learning.views.tables import table_of
 from q_learning.views.text_maps import ARROWS, PLAIN_ARROWS, map_blocks
-from q_learning.views.words import (
-    Listing,
-    heading,
-    policy_listing,
-    printable,
-    settings_of,
-    shortened,
-    worst_listing,
-)
+from q_learning.views.words import heading, printable, settings_of, shortened
 
 HEAD = 10  # states of a policy
 PIPED_WIDTH, PROSE_WIDTH = 120, 100
@@ -40,11 +33,9 @@ def show(result: Any, file: TextIO | None = None) -> None:
 def as_text(result: Any, width: int = PIPED_WIDTH, arrows: str = ARROWS) -> str:
     """What ``show`` prints, for a terminal ``width`` columns wide."""
     prose = max(min(width, PROSE_WIDTH), 40)
-    if isinstance(result, Verdict):
-        blocks = list(_verdict(result, prose))
-    else:
-        blocks = [*_verdict(result.verdict, prose), *_body(result, width, arrows)]
-        blocks.append(list(_footer(result, prose)))
+    blocks = list(_verdict(result if isinstance(result, Verdict) else result.verdict, prose))
+    if hasattr(result, "problem"):
+        blocks += [*_body(result, width, arrows), list(_footer(result, prose))]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
 
 
@@ -60,8 +51,7 @@ def _verdict(verdict: Verdict, width: int) -> Iterator[list[str]]:
 
 
 def _body(result: Any, width: int, arrows: str) -> Iterator[list[str]]:
-    if result.kind == "check" and result.worst:
-        yield _columns(worst_listing(result))
+    yield from map(_columns, findings_of(result))
     if (table := table_of(result)) is None:
         return
     if world := result.problem.world:

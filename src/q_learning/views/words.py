@@ -1,24 +1,15 @@
 """Words and numbers that the terminal, the figures and the report share."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from q_learning.verdict.verdict import Verdict, number
+from q_learning.verdict.verdict import Verdict
 from q_learning.views.tables import Table
 
 LONGEST_LABEL = 48
-
-
-class Listing(NamedTuple):
-    """A table of text."""
-
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    align: str  # "<" or ">" for each column
 
 
 def printable(text: object) -> str:
@@ -36,7 +27,7 @@ def shortened(text: object, length: int = LONGEST_LABEL) -> str:
 
 def heading(verdict: Verdict) -> str:
     if verdict.kind == "none":
-        return f"No verdict: {verdict.outcome}"
+        return verdict.outcome.capitalize()
     outcome = "" if verdict.outcome == verdict.kind else f": {verdict.outcome}"
     return f"{verdict.kind.capitalize()} verdict{outcome}"
 
@@ -71,34 +62,12 @@ def value_texts(values: np.ndarray, digits: int = 3) -> list[str]:
     return [f"{value:z.{decimals}f}" for value in values.tolist()]
 
 
-def policy_listing(table: Table, n: int) -> Listing:
-    """Up to ``n`` states of a policy, beside the optimum where that is known."""
-    rows, total = table.head(n), np.count_nonzero(table.acts)
-    columns = {"state": table.state_names(rows), "action": table.choices(rows)}
-    columns[table.noun] = list(map(number, table.values(rows).tolist()))
-    if exact := table.exact:
-        columns["optimal action"] = exact.choices(rows)
-        columns[f"optimal {table.noun}"] = list(map(number, exact.values(rows).tolist()))
-    align = "<<><>"[: len(columns)]
-    if table.visits is not None:
-        columns["visits"] = [f"{visits:,}" for visits in table.visits[rows].sum(axis=1).tolist()]
-        align += ">"
-    title = f"{table.name} policy{first_step(table)}"
-    if len(rows) < total:
-        which = "first" if table.visits is None else "most visited"
-        title += f", in the {which} {len(rows):,} of {total:,} states"
-    return Listing(title, list(columns), list(zip(*columns.values(), strict=True)), align)
-
-
 def first_step(table: Table) -> str:
     """Under a finite horizon the best action changes with time, and views show the first."""
     return " at the first step" if table.solution and table.solution.horizon else ""
 
 
-def worst_listing(checked: Any) -> Listing:
-    rows = [
-        (str(state), str(action), *(f"{value + 0.0:,.6f}" for value in values))
-        for state, action, *values in checked.worst
-    ]
-    header = ("state", "action", "yours", "Bellman backup", "optimal")
-    return Listing("Worst entries", header, rows, "<<>>>")
+def score_name(comparison: Any) -> str:
+    if comparison.score == "policy_value":
+        return f"exact {'cost' if comparison.costs else 'value'} from the start"
+    return f"mean {'cost' if comparison.costs else 'return'} on fresh episodes"

@@ -1,0 +1,69 @@
+"""The command that repeats a run."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+COMMANDS = {
+    "training": "train",
+    "network": "train",
+    "solution": "solve",
+    "comparison": "compare",
+    "fit": "fit",
+    "fit-network": "fit",
+}
+PYTHON_ONLY = {"encoder", "configurations"}
+FILE_OPTIONS = {"rewards", "unlabeled"}
+
+
+def repeating(run: Any) -> str | None:
+    """A shell command; or a Python call, if the run was given something that only Python has."""
+    if run.kind not in COMMANDS:
+        return None
+    command, source = COMMANDS[run.kind], run.problem.source
+    named = source.get("options", {}) | run.named
+    names = [_near(name) for name in _listed(source.get("name", []))]
+    if names and not PYTHON_ONLY & named.keys():
+        options = (word for name, value in named.items() for word in _option(name, value))
+        return shlex.join(["qlearn", command, *names, *options])
+    first = "problem" if not names else repr(names[0] if len(names) == 1 else names)
+    keywords = (f"{k}={k if k == 'encoder' else repr(value)}" for k, value in named.items())
+    return f"ql.{command}({', '.join([first, *keywords])})"
+
+
+def _option(name: str, value: Any) -> Iterator[str]:
+    flag = name.replace("_", "-")
+    if name == "env_args":
+        for key, item in value.items():
+            yield from ("--env-arg", f"{key}={item!r}")
+    elif name in FILE_OPTIONS:
+        for path in _listed(value):
+            yield from (f"--{flag}", _near(path))
+    elif isinstance(value, bool):
+        yield f"--{flag}" if value else f"--no-{flag}"
+    elif isinstance(value, list) and all(isinstance(item, bool) for item in value):
+        yield from ("--toggle", flag)
+    elif (text := _text(value)).startswith("-"):
+        yield f"--{flag}={text}"
+    else:
+        yield from (f"--{flag}", text)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, list | tuple):
+        return str(value)
+    nested = any(isinstance(item, list | tuple) for item in value)
+    return ("/" if nested else ",").join(map(_text, value))
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _near(name: str) -> str:
+    """A file under the working folder by its short path, so a shared page names no home folder."""
+    path = Path(name)
+    return (
+        f"./{path.relative_to(Path.cwd()).as_posix()}" if path.is_relative_to(Path.cwd()) else name
+    )
