@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from q_learning.deep.agent import Agent, make_agent, on_device, on_host
+from q_learning.deep.agent import Agent, make_agent
 from q_learning.deep.calibration import ReturnRange, with_range
 from q_learning.deep.inputs import Inputs
 from q_learning.deep.layers import Convolution, product
 from q_learning.deep.noise import draw_noise, initial_sigmas, noise_size, perturbed
 from q_learning.deep.replay import Batch
 from q_learning.deep.settings import DeepSettings
+from q_learning.deep.state import on_device, on_host
 from q_learning.errors import InputError
 
 STATES = spaces.Discrete(2)

@@ -7,7 +7,6 @@ import functools
 import json
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -26,6 +25,7 @@ from q_learning.deep.noise import draw_noise, initial_sigmas, noise_size, pertur
 from q_learning.deep.replay import Batch
 from q_learning.deep.risk import distorted, midpoints
 from q_learning.deep.settings import DeepSettings
+from q_learning.deep.state import State, on_device
 from q_learning.problems.spaces import space_from_record, space_record
 
 # Every call's result is needed at once, so handing it to another thread only adds a wait.
@@ -40,19 +40,6 @@ COMPILED = (
 
 Penalty = Callable[[Array, Batch], Array]
 """A further loss, ``(B,)``, from a batch's ``(B, A)`` values in the network's own units."""
-
-
-class State(NamedTuple):
-    online: Weights
-    target: Weights
-    optimizer: Any
-    # Not learned: "shift" and "scale" of the inputs, the "unit" of value, the "support" in units.
-    fixed: Weights
-
-    @property
-    def weights(self) -> Weights:
-        """All that acting needs. The next update consumes them: ``on_host`` makes a copy."""
-        return self.online | self.fixed
 
 
 class Draws(NamedTuple):
@@ -94,7 +81,7 @@ class Agent:
             self._host = HostNetwork(self.network, self.inputs, atoms)
         self._compiled_block = jax.jit(self._block, donate_argnums=(0, 1, 2))
         self._compiled_acting = jax.jit(self._acting)
-        self._compiled_values = jax.jit(self.values)
+        self._compiled_values, self._compiled_outputs = jax.jit(self.values), jax.jit(self._outputs)
 
     def start(self, rng: np.random.Generator) -> State:
         """New weights, for unscaled inputs and values. ``calibration.calibrated`` fits those."""
@@ -118,21 +105,21 @@ class Agent:
         return self._preferences(weights, rows) * weights["unit"]
 
     def valuer(self, weights: Weights, noise: Any = None) -> Callable[[np.ndarray], np.ndarray]:
-        """A quick ``values`` for these weights, from and to NumPy arrays. Noisy layers are off
-        unless ``noise`` is given."""
+        """A quick ``values`` for these weights, from and to NumPy arrays.
+
+        Noisy layers are off unless ``noise`` is given.
+        """
         if self._host is not None:
             return self._host.valuer(np.asarray(self._compiled_acting(weights, noise)))
-        weights = (
-            jax.device_put(weights) if noise is None else self._compiled_acting(weights, noise)
-        )
+        if noise is not None:
+            weights = self._compiled_acting(weights, noise)
+        weights = jax.device_put(weights)
         return lambda rows: np.asarray(self._compiled_values(weights, rows))
 
     def distribution(self, weights: Weights, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """``(B, A, N)`` returns in rising order, and their probabilities."""
-        outputs = jax.jit(self._outputs)(weights, rows, self.levels)
-        returns, chances = self.head.distribution(
-            np.asarray(outputs), np.asarray(weights["support"])
-        )
+        outputs = np.asarray(self._compiled_outputs(weights, rows, self.levels))
+        returns, chances = self.head.distribution(outputs, np.asarray(weights["support"]))
         return returns * float(weights["unit"]), chances
 
     def update(
@@ -151,9 +138,8 @@ class Agent:
             *state, batch, draws, np.float32(target_rate)
         )
         errors, values = np.asarray(figures)
-        return State(online, target, optimizer, state.fixed), Report(
-            errors, values.min(), values.max()
-        )
+        report = Report(errors, values.min(), values.max())
+        return State(online, target, optimizer, state.fixed), report
 
     def targets(
         self, online: Weights, target: Weights, batch: Batch, levels: Array | np.ndarray
@@ -251,37 +237,10 @@ def make_agent(space: Space, n_actions: int, settings: DeepSettings) -> Agent:
     if settings.encoder is not None:
         return Agent(space, n_actions, settings)
     Inputs(space)  # refuses a space that has no record
-    compiled = replace(DeepSettings(), **{name: getattr(settings, name) for name in COMPILED})
+    compiled = DeepSettings(**{name: getattr(settings, name) for name in COMPILED})
     return _shared_agent(json.dumps(space_record(space)), n_actions, compiled)
 
 
 @functools.lru_cache(maxsize=16)
 def _shared_agent(space: str, n_actions: int, settings: DeepSettings) -> Agent:
     return Agent(space_from_record(json.loads(space)), n_actions, settings)
-
-
-def on_host(tree: Any) -> Any:
-    """A copy in NumPy arrays, which outlives the next update."""
-    return jax.tree.map(np.array, tree)
-
-
-def on_device(tree: Any) -> Any:
-    """A copy that an update may consume. On a CPU, JAX may alias the array that it is given."""
-    return jax.device_put(on_host(tree))
-
-
-def state_arrays(state: State) -> dict[str, np.ndarray]:
-    """A state as arrays under names that do not depend on how JAX or Optax nest things."""
-    adam = {name: optax.tree_utils.tree_get(state.optimizer, name) for name in ("mu", "nu")}
-    groups = {"online": state.online, "target": state.target, "fixed": state.fixed, **adam}
-    arrays = {f"{g}/{name}": array for g, group in groups.items() for name, array in group.items()}
-    return on_host(arrays | {"count": optax.tree_utils.tree_get(state.optimizer, "count")})
-
-
-def state_from_arrays(like: State, arrays: dict[str, np.ndarray]) -> State:
-    def group(prefix: str, names: Weights) -> Weights:
-        return {name: arrays[f"{prefix}/{name}"] for name in names}
-
-    online, target, mu, nu = (group(g, like.online) for g in ("online", "target", "mu", "nu"))
-    optimizer = optax.tree_utils.tree_set(like.optimizer, count=arrays["count"], mu=mu, nu=nu)
-    return on_device(State(online, target, optimizer, group("fixed", like.fixed)))

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from q_learning.deep.agent import Agent, State, on_device, on_host
+from q_learning.deep.agent import Agent
+from q_learning.deep.state import State, on_device, on_host
 
 # A range that must widen goes this far past the return that it failed to hold.
 MARGIN = 1.5

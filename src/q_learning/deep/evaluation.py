@@ -72,7 +72,7 @@ class Evaluations:
         """The winner among the finalists and these latest weights. It changes nothing here."""
         latest = Finalist(math.nan, step, weights)
         runners = [*(finalist for finalist in self.finalists if finalist.step != step), latest]
-        if len(runners) == 1:
+        if len(runners) == 1 or (self.unbeatable and self.curve[-1][0] == step):
             return latest
         raced = []
         for finalist in sorted(runners, key=lambda finalist: -finalist.step):

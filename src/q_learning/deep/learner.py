@@ -11,18 +11,13 @@ from typing import Any
 import numpy as np
 
 from q_learning.deep.actors import Actors
-from q_learning.deep.agent import (
-    Agent,
-    Report,
-    on_host,
-    state_arrays,
-    state_from_arrays,
-)
+from q_learning.deep.agent import Agent, Report
 from q_learning.deep.calibration import ReturnRange, calibrated, with_range
 from q_learning.deep.evaluation import Evaluations, under
 from q_learning.deep.network import Weights
 from q_learning.deep.noise import draw_noise
 from q_learning.deep.replay import PrioritizedReplay
+from q_learning.deep.state import on_host, state_arrays, state_from_arrays
 from q_learning.errors import InputError
 from q_learning.progress import Status
 from q_learning.settings import option
@@ -45,6 +40,8 @@ class DivergenceError(InputError):
 class Learner:
     """One run in progress. ``settings`` are resolved ``DeepSettings``."""
 
+    resumable = True  # at any step
+
     def __init__(
         self, agent: Agent, actors: Actors, evaluations: Evaluations, settings: Any
     ) -> None:
@@ -61,8 +58,6 @@ class Learner:
         self._good = (0, state_arrays(self.state), self.support)
         self._bound, self._pace = 0.0, (time.monotonic(), 0, 0.0)
         self._act_on_new_weights()
-
-    resumable = True
 
     @property
     def open_ended(self) -> bool:
@@ -115,22 +110,18 @@ class Learner:
 
     def weights(self) -> Weights:
         """A copy of the latest weights, without noise."""
-        return on_host({n: w for n, w in self.state.weights.items() if not n.endswith(".sigma")})
+        names = [*self.agent.network.weights(), *self.state.fixed]
+        return on_host({name: self.state.weights[name] for name in names})
 
     def stored(self) -> tuple[dict[str, Any], Arrays]:
         """All that ``restore`` needs, apart from replay and what the run itself keeps."""
         (actors, lanes), (evaluations, best) = self.actors.stored(), self.evaluations.stored()
         record = {"updates": self.updates, "rng": self.rng.bit_generator.state}
-        record |= {
-            "support": self.support,
-            "seen": self.range.seen,
-            "possible": self.range.possible,
-        }
+        record |= {"actors": actors, "evaluations": evaluations, "support": self.support}
+        record |= {"seen": self.range.seen, "possible": self.range.possible}
         groups = {"state": state_arrays(self.state), "actors": lanes, "finalists": best}
         arrays = {f"{g}/{name}": a for g, group in groups.items() for name, a in group.items()}
-        return record | {"actors": actors, "evaluations": evaluations}, arrays | {
-            "noise": self.noise
-        }
+        return record, arrays | {"noise": self.noise}
 
     def restore(self, record: dict[str, Any], arrays: Arrays, curve: Arrays) -> None:
         self.updates, self.rng.bit_generator.state = record["updates"], record["rng"]
@@ -192,12 +183,14 @@ class Learner:
 
     def _calibrate(self) -> None:
         chosen, replay = self.settings, self.replay
-        if not len(slots := replay.transitions):
-            raise InputError(f"{option('replay_size')} is too small to hold a transition.")
+        slots = replay.transitions
         rows = replay.observations(slots[:: -(-len(slots) // CALIBRATION_ROWS)])
         self.state = calibrated(self.agent, self.state, rows, replay.rewards[slots])
-        if chosen.head != "categorical":
-            return
+        if chosen.head == "categorical":
+            self._set_range()
+
+    def _set_range(self) -> None:
+        chosen = self.settings
         for episode in self.actors.episodes:
             self._observe(episode.rewards if episode else [], terminated=False)
         self.support = (chosen.value_min, chosen.value_max)
@@ -209,10 +202,7 @@ class Learner:
         self.state = with_range(self.state, *self.support)
 
     def _observe(self, rewards: list[float], terminated: bool) -> None:
-        clipped = self.settings.clip_rewards
-        self.range.observe(
-            list(map(self.actors.learned, rewards)) if clipped else rewards, terminated
-        )
+        self.range.observe(list(map(self.actors.learned, rewards)), terminated)
 
     def _widen(self, values: tuple[float, float]) -> None:
         if (wider := self.range.covering(self.support, values)) != self.support:

@@ -101,9 +101,8 @@ class QNetwork(eqx.Module):
         """``(..., A, N)``. Dueling makes ``V + A - mean(A)`` of A advantages and then a value."""
         if not self.shape.dueling:
             return streams
-        advantages, value = (
-            jax.lax.slice_in_dim(streams, *part, axis=-2) for part in ((0, -1), (-1, None))
-        )
+        advantages = jax.lax.slice_in_dim(streams, 0, -1, axis=-2)
+        value = jax.lax.slice_in_dim(streams, -1, None, axis=-2)
         return value + advantages - advantages.mean(-2, keepdims=True)
 
     def __call__(self, x: Array, levels: Array | np.ndarray) -> Array:

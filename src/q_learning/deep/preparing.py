@@ -16,8 +16,8 @@ from q_learning.deep.learner import Learner
 from q_learning.deep.replay import PrioritizedReplay, Replay
 from q_learning.deep.scoring import ExactScorer, Player
 from q_learning.deep.settings import DeepSettings
-from q_learning.errors import InputError
-from q_learning.problems.arcade import is_atari
+from q_learning.errors import InputError, require_memory
+from q_learning.problems.arcade import ATARI_STEPS, is_atari
 from q_learning.problems.problem import Problem
 from q_learning.problems.spaces import Actions
 from q_learning.problems.toy_text import time_limit
@@ -43,6 +43,10 @@ def prepare(problem: Problem, named: DeepSettings) -> Training:
     if named.replay_size is None:
         fits = int(REPLAY_BYTES * settings.frame_stack / (inputs.size * inputs.dtype.itemsize))
         settings = replace(settings, replay_size=min(settings.replay_size, fits))
+    # Two observations a transition, as stored and as floats, and the activations of one batch.
+    drawn = settings.block * inputs.size * 16.0 + 16 * (len(inputs.columns) + sum(settings.hidden))
+    advice = f"Lower {option('batch_size')} or {option('block')}."
+    require_memory(settings.batch_size * drawn, "A block of updates", advice)
     agent = make_agent(space, actions.n, settings)
     actors = _actors(problem, env, inputs, actions, settings)
     judge: ExactScorer | Player = Player(env, agent, actions, settings, actors.replay)
@@ -72,6 +76,8 @@ def _fitted(named: DeepSettings, problem: Problem, env: Any, inputs: Inputs) -> 
     limit = problem.time_limit or time_limit(one)
     if limit is None and vector and hasattr(base, "get_attr"):
         limit = getattr(base.get_attr("spec")[0], "max_episode_steps", None)
+    if limit is None and is_atari(problem.name):  # the emulator keeps its limit to itself
+        limit = ATARI_STEPS
     n_states = int(getattr(inputs.space, "n", 0)) if inputs.shape == (1,) else 0
     defaults: dict[str, Any] = {
         "gamma": problem.default_gamma,

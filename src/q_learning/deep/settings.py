@@ -185,7 +185,8 @@ class DeepSettings(RunSettings):
                 f"{suggestion(method, METHODS)}"
             )
         named = self.as_dict()
-        values = DEFAULTS | KIND_DEFAULTS[kind] | PRESETS[method] | named | {"method": method}
+        values = DEFAULTS | KIND_DEFAULTS[kind] | PRESETS[method] | named
+        values["method"] = method
         values.setdefault("atoms", ATOMS[values["head"]])
         if self.epsilon is not None:
             values["max_repeat"] = self.max_repeat or 1
