@@ -46,8 +46,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            value = _checked(field, field.type, getattr(self, field.name))
-            object.__setattr__(self, field.name, value)
+            if (value := getattr(self, field.name)) is not field.default:
+                object.__setattr__(self, field.name, _checked(field, field.type, value))
 
     @classmethod
     def names(cls) -> list[str]:

@@ -60,7 +60,7 @@ def supervise(
     resumed = folder is not None and (folder / MANIFEST).exists()
     due = time.monotonic() + supervision.checkpoint_seconds * resumed
     try:
-        with _signals_held(terminate_too=folder is not None) as release:
+        with _signals_held(folder is not None, lambda: not _interruptible(learner)) as release:
             while not learner.finished:
                 if folder and learner.resumable and (now := time.monotonic()) >= due:
                     saving = True
@@ -71,7 +71,7 @@ def supervise(
                 if supervision.callback and supervision.callback(learner.status()):
                     break
                 release()
-        with _signals_held(terminate_too=folder is not None, hold=False):
+        with _signals_held(folder is not None, lambda: False):
             run = conclude()
         if folder:
             saving = True
@@ -87,9 +87,14 @@ def supervise(
         raise
 
 
+def _interruptible(learner: Learner) -> bool:
+    """A learner may set ``interruptible`` during long work that changes nothing until it ends."""
+    return getattr(learner, "interruptible", False)
+
+
 @contextlib.contextmanager
-def _signals_held(terminate_too: bool, hold: bool = True) -> Iterator[Callable[[], None]]:
-    """Hold Ctrl-C and SIGTERM until the yielded function is called, when the learner is whole.
+def _signals_held(terminate_too: bool, hold: Callable[[], bool]) -> Iterator[Callable[[], None]]:
+    """While ``hold()``, keep Ctrl-C and SIGTERM until the yielded function is called.
 
     A second signal is not held, so an environment that hangs can still be stopped.
     """
@@ -101,7 +106,7 @@ def _signals_held(terminate_too: bool, hold: bool = True) -> Iterator[Callable[[
 
     def handle(number: int, frame: Any) -> None:
         caught.append(number)
-        if len(caught) > 1 or not hold:
+        if len(caught) > 1 or not hold():
             release()
 
     numbers = [signal.SIGINT, signal.SIGTERM] if terminate_too else [signal.SIGINT]

@@ -1,0 +1,1 @@
+"""Many configurations over many seeds, on local cores or a Dask cluster."""
