@@ -67,12 +67,15 @@ def _return_charts(run: Any) -> Iterator[Chart]:
 
 
 def _table_charts(run: Any) -> Iterator[Chart]:
-    curve, track = run.curve, run.track
+    curve, track, final = run.curve, run.track, run.verdict.figures | {"steps": run.steps}
+    if "max_error" in curve and "max_error" in final and curve["steps"][-1] < run.steps:
+        # A run of a set length ends between two looks, and its verdict is the last one.
+        curve = {name: np.append(curve[name], final[name]) for name in curve.keys() & final.keys()}
 
     def errors(axes: Axes) -> None:
         figures = vars(track) if track else curve
         x = np.arange(1, len(track.max_error) + 1) if track else curve["steps"]
-        positive = bool((figures["mean_error"] > 0).any())
+        positive = bool((figures["mean_error"] > 0).all())  # a logarithm would hide zeros
         for name, label, colour in (("max_error", "largest", RED), ("mean_error", "mean", BLUE)):
             draw_curve(axes, x, figures[name], label, colour)
         axes.set(xscale="linear" if track else "log", yscale="log" if positive else "linear")
@@ -137,6 +140,7 @@ def _distribution(run: Any, axes: Axes) -> None:
         axes.stairs(row + height, edges, baseline=row, fill=True, color=BLUE, alpha=0.8)
     means = (returns * chances).sum(axis=1)
     axes.plot(means, np.arange(len(actions)), "^", color=ORANGE, mec=INK, ms=9, label="mean")
+    axes.set_ylim(-0.15, len(actions) + 0.2)
     model = run.problem.model
     names = (model.actions if model else run.actions.labels).texts(actions)
     name_ticks(axes.yaxis, lambda row: names[row], len(names))
@@ -159,7 +163,7 @@ def _entries(table: Table, exact: Table, axes: Axes) -> None:
 
 def _values(table: Table, axes: Axes) -> None:
     rows = np.flatnonzero(table.acts)
-    draw_curve(axes, np.arange(len(rows)), table.values(rows))
+    draw_curve(axes, np.arange(len(rows)), table.values(rows), linestyle="", marker="o")
     name_ticks(axes.xaxis, lambda place: table.state_names(rows[[place]])[0], len(rows), 6)
     finish(axes, f"Optimal {table.noun}s{first_step(table)}", "state", table.noun)
 

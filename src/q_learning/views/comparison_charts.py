@@ -62,14 +62,15 @@ def _scores(comparison: Any, shown: list[int], axes: Axes) -> None:
     names, jitter = [], np.random.default_rng(0).uniform(-0.25, 0.25, MOST_DOTS)
     for place, n in enumerate(shown):
         scores, result = comparison.columns[comparison.score][n], comparison.results[n]
-        dots = scores[np.isfinite(scores)][:MOST_DOTS]
+        cut = comparison.columns["limited_value"][n] if comparison.problem.model else scores
+        dots = cut[np.isfinite(cut)][:MOST_DOTS]
         colour = LINE_COLOURS[place if len(comparison.labels) <= len(LINE_COLOURS) else 0]
         axes.plot(dots, place + jitter[: len(dots)], "o", color=colour, ms=4, alpha=0.45, mew=0)
         if np.isfinite(mean := result[comparison.score]):
             axes.plot(result[f"{comparison.score}_interval"], [place] * 2, color=INK, linewidth=2)
             axes.plot(mean, place, "D", color="white", mec=INK, mew=1.5, ms=7)
         if endless := np.count_nonzero(np.isinf(scores)):
-            note = f"{endless:,} not drawn: they can loop for ever"
+            note = f"{endless:,} can loop for ever, and are cut at the step limit"
             axes.text(0.01, place - 0.3, note, transform=axes.get_yaxis_transform(), color=GREY)
         names.append(f"{n + 1} {comparison.labels[n]}")
     if np.isfinite(best := comparison.verdict.figures.get("optimal_value", np.nan)):

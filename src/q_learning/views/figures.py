@@ -57,16 +57,20 @@ def map_figure(world: GridWorld, table: Table, verdict: Verdict) -> Figure:
     for axes, each, shades in zip(panels, tables, values, strict=True):
         title = f"{each.name} policy{first_step(each)}"
         worth = verdict.figures.get("optimal_value" if each.solution else "policy_value")
-        title += f": worth {number(worth)}" if worth is not None else ""
+        if worth is not None and verdict.figures.get("criterion") != "average":
+            title += f": worth {number(worth)}" if np.isfinite(worth) else ": it can loop for ever"
         if detailed:
             marks = {"arrows": each.ties() & each.acts[:, None], "wrong": each.wrong()}
         else:
             marks = {"route": np.array(policy_path(world, each.policy()).states)}
         scale = draw_map(axes, world, shades, limits=limits, title=title, **marks)
-    bar = figure.colorbar(scale, cax=panels[-1].inset_axes((1.03, 0, 0.025, 1)))
+    beyond = "min" if any((shades < limits[0]).any() for shades in values) else "neither"
+    breadth = 0.025 * min(max(world.shape[0] / world.shape[1], 1), 20)  # of the map's width
+    beside = panels[-1].inset_axes((1 + breadth, 0, breadth, 1))
+    bar = figure.colorbar(scale, cax=beside, extend=beyond)
     bar.outline.set_visible(False)
     bar.ax.tick_params(colors=GREY, labelsize=10.5, length=0)
-    bar.set_label("value", color=GREY, fontsize=11)
+    bar.set_label(table.noun, color=GREY, fontsize=11)
     figure.supxlabel(literal(_key(world, table, detailed), 150), color=GREY, fontsize=11)
     return figure
 

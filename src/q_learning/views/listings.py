@@ -95,9 +95,10 @@ def _estimate(middle: float, low: float, high: float) -> str:
         return "-"
     if not math.isfinite(high - low):
         return number(middle)
-    # Two digits of the interval's width are all that the seeds vouch for.
+    # Digits far finer than the interval would claim more than the seeds can show.
     digits = 1 - math.floor(math.log10(high - low)) if high - low > 1e-9 * abs(middle) else 9
-    return "{} ({} to {})".format(*(number(round(value, digits)) for value in (middle, low, high)))
+    rounded = (round(value, max(digits, 1)) for value in (middle, low, high))
+    return "{} ({} to {})".format(*map(number, rounded))
 
 
 def _share(share: float) -> str:

@@ -153,7 +153,7 @@ def _draw_texts(
 @functools.lru_cache(maxsize=1024)
 def _outline(text: str, bold: bool) -> Path:
     """``text`` one unit high, centred on the origin."""
-    font = FontProperties("DejaVu Sans", weight="bold" if bold else "normal")
+    font = FontProperties(family="DejaVu Sans", weight="bold" if bold else "normal")
     path = TextPath((0, 0), text, size=1, prop=font)
     points = np.asarray(path.vertices)
     inked = points[path.codes != Path.CLOSEPOLY, 0]

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from q_learning.views.words import setting_text
+
 COMMANDS = {
     "training": "train",
     "network": "train",
@@ -25,7 +27,11 @@ def repeating(run: Any) -> str | None:
     named = source.get("options", {}) | run.named
     names = [_near(name) for name in _listed(source.get("name", []))]
     if names and not PYTHON_ONLY & named.keys():
-        options = (word for name, value in named.items() for word in _option(name, value))
+        toggled = [name for name, value in named.items() if _is_toggle(value)]
+        options = [
+            word for name in named if name not in toggled for word in _option(name, named[name])
+        ]
+        options += ["--toggle", ",".join(toggled)] if toggled else []
         return shlex.join(["qlearn", command, *names, *options])
     first = "problem" if not names else repr(names[0] if len(names) == 1 else names)
     keywords = (f"{k}={k if k == 'encoder' else repr(value)}" for k, value in named.items())
@@ -42,19 +48,14 @@ def _option(name: str, value: Any) -> Iterator[str]:
             yield from (f"--{flag}", _near(path))
     elif isinstance(value, bool):
         yield f"--{flag}" if value else f"--no-{flag}"
-    elif isinstance(value, list) and all(isinstance(item, bool) for item in value):
-        yield from ("--toggle", flag)
-    elif (text := _text(value)).startswith("-"):
+    elif (text := setting_text(value)).startswith("-"):
         yield f"--{flag}={text}"
     else:
         yield from (f"--{flag}", text)
 
 
-def _text(value: Any) -> str:
-    if not isinstance(value, list | tuple):
-        return str(value)
-    nested = any(isinstance(item, list | tuple) for item in value)
-    return ("/" if nested else ",").join(map(_text, value))
+def _is_toggle(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, bool) for item in value)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -43,8 +43,13 @@ def scenery(world: GridWorld) -> np.ndarray:
 
 
 def value_range(*values: np.ndarray) -> tuple[float, float]:
-    """One scale for several sets of values. It is never empty."""
+    """One scale for several sets of values. It is never empty.
+
+    On a large map a few cells between traps would take most of it, so the lowest 1% are left out.
+    """
     finite = np.concatenate([each[np.isfinite(each)] for each in values])
-    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    if not finite.size:
+        return -0.5, 0.5
+    low, high = float(np.quantile(finite, 0.01 if finite.size > 500 else 0)), float(finite.max())
     size = max(abs(low), abs(high)) or 1.0
     return (low, high) if high - low > 1e-9 * size else (low - size / 2, high + size / 2)

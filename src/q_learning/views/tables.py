@@ -32,7 +32,8 @@ class Table:
 
     @property
     def noun(self) -> str:
-        return "value" if self.sign > 0 else "cost"
+        relative = self.solution and self.solution.criterion == "average"
+        return ("relative " if relative else "") + ("value" if self.sign > 0 else "cost")
 
     def q(self, rows: Rows = ALL) -> np.ndarray:
         """``(n, A)`` in the user's terms."""

@@ -15,6 +15,7 @@ from q_learning.views.text_maps import ARROWS, PLAIN_ARROWS, map_blocks
 from q_learning.views.words import heading, printable, settings_of, shortened
 
 HEAD = 10  # states of a policy
+LEAST_LABEL = 44  # characters of a label that are always shown
 PIPED_WIDTH, PROSE_WIDTH = 120, 100
 
 
@@ -51,7 +52,7 @@ def _verdict(verdict: Verdict, width: int) -> Iterator[list[str]]:
 
 
 def _body(result: Any, width: int, arrows: str) -> Iterator[list[str]]:
-    yield from map(_columns, findings_of(result))
+    yield from (_columns(listing, width) for listing in findings_of(result))
     if (table := table_of(result)) is None:
         return
     if world := result.problem.world:
@@ -59,8 +60,8 @@ def _body(result: Any, width: int, arrows: str) -> Iterator[list[str]]:
             yield from blocks
             return
         size = "{:,} rows by {:,} columns".format(*world.shape)
-        yield [f"The map, {size}, is too large to print. --figures and qlearn report draw it."]
-    yield _columns(policy_listing(table, HEAD))
+        yield _wrapped(f"The map, {size}, is too large to print. --figures draws it.", width)
+    yield _columns(policy_listing(table, HEAD), width)
 
 
 def _footer(result: Any, width: int) -> Iterator[str]:
@@ -72,8 +73,12 @@ def _footer(result: Any, width: int) -> Iterator[str]:
         yield f"Saved in: {folder}"
 
 
-def _columns(listing: Listing) -> list[str]:
-    rows = [list(map(shortened, row)) for row in (listing.header, *listing.rows)]
+def _columns(listing: Listing, width: int) -> list[str]:
+    """Long labels are cut to the room that the other columns leave."""
+    cells = [list(map(printable, row)) for row in (listing.header, *listing.rows)]
+    wanted = sorted(max(map(len, column)) + 2 for column in zip(*cells, strict=True))
+    room = max(width - sum(wanted[:-1]) - 2, LEAST_LABEL)
+    rows = [[shortened(cell, room) for cell in row] for row in cells]
     sizes = [max(map(_cells, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(_padded, row, sizes, listing.align)) for row in rows)
     return [listing.title, *(f"  {line}".rstrip() for line in lines)]

@@ -1,5 +1,7 @@
 """A map's policy and values as lines of text."""
 
+from textwrap import wrap
+
 import numpy as np
 
 from q_learning.problems.grid import GridWorld
@@ -21,9 +23,9 @@ def map_blocks(world: GridWorld, table: Table, width: int, arrows: str) -> list[
     if max(map(_width, policies)) > width:
         return None
     values = [_value_grid(world, each) for each in tables]
-    blocks = [*_side_by_side(policies, width), [_key(world, tables)]]
+    blocks = [*_side_by_side(policies, width), wrap(_key(world, tables), width)]
     if max(map(_width, values)) > width:
-        return [*blocks, ["The values are too wide for this terminal; qlearn report shows them."]]
+        return [*blocks, wrap("The values are too wide to print. qlearn report shows them.", width)]
     return blocks + _side_by_side(values, width)
 
 
@@ -51,8 +53,11 @@ def _grid(world: GridWorld, table: Table, texts: list[str], align: str) -> list[
         ]
         for states, letters in zip(world.state_grid.tolist(), world.cells.tolist(), strict=True)
     ]
-    size = max(len(cell) for row in cells for cell in row)
-    return ["  " + " ".join(f"{cell:{align}{size}}" for cell in row).rstrip() for row in cells]
+    # Columns are equally wide, but for the few that need more.
+    needed = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    usual = sorted(needed)[len(needed) // 2]
+    formats = [f"{align}{max(size, usual)}" for size in needed]
+    return ["  " + " ".join(map(format, row, formats)).rstrip() for row in cells]
 
 
 def _key(world: GridWorld, tables: list[Table]) -> str:

@@ -9,8 +9,6 @@ import numpy as np
 from q_learning.verdict.verdict import Verdict
 from q_learning.views.tables import Table
 
-LONGEST_LABEL = 48
-
 
 def printable(text: object) -> str:
     """``text`` with each control character spelled out, so that none steers or reorders output."""
@@ -20,7 +18,7 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def shortened(text: object, length: int = LONGEST_LABEL) -> str:
+def shortened(text: object, length: int) -> str:
     text = printable(text)
     return text if len(text) <= length else f"{text[: length - 3]}..."
 
@@ -44,11 +42,15 @@ def settings_of(result: Any) -> dict[str, str]:
 
 
 def setting_text(value: Any) -> str:
+    """A setting as the command line takes it."""
     if isinstance(value, list | tuple):
-        return ",".join(map(setting_text, value))
+        nested = any(isinstance(item, list | tuple) for item in value)
+        return ("/" if nested else ",").join(map(setting_text, value)) or "auto"
+    if value is None:
+        return "default"
     if isinstance(value, bool):
         return "on" if value else "off"
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def value_texts(values: np.ndarray, digits: int = 3) -> list[str]:
