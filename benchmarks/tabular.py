@@ -80,13 +80,13 @@ def large():
     print_table(["Steps a second while learning", "Seconds, with the verdict", "Peak GB"], [row])
 
 
-def stepped_worker(name, steps=400_000):
-    """Train, then time the environment alone on the very actions that training took."""
+def stepped_worker(name, steps=300_000):
+    """Time ``train``, verdict included, and the environment alone on training's own actions."""
     import gymnasium as gym
 
     import q_learning as ql
 
-    steps, calls = steps // (4 if name == "Blackjack-v1" else 1), []
+    steps, calls = steps // (3 if name == "Blackjack-v1" else 1), []
 
     class Recording(gym.Wrapper):
         def reset(self, **named):
@@ -108,13 +108,14 @@ def stepped_worker(name, steps=400_000):
                 env.step(call)
 
     train(Recording(gym.make(name)))
+    made = [index for index, call in enumerate(calls) if type(call) is not dict]
+    del calls[made[steps - 1] + 1 :]  # the verdict's episodes count against training alone
     pairs = [
         [best_seconds(lambda w=work: w(gym.make(name)), 1) for work in (train, alone)]
         for _ in range(2)
     ]
-    made = sum(type(call) is not dict for call in calls)
     ours, bare = (min(seconds) for seconds in zip(*pairs, strict=True))
-    print(json.dumps({"ours": made / ours, "alone": made / bare}))
+    print(json.dumps({"ours": steps / ours, "alone": steps / bare}))
 
 
 def stepped():

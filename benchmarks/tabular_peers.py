@@ -90,9 +90,10 @@ def textbook_script():
         epsilon, state = max(0.05, 0.9995**episode), (3, 0)
         for _ in range(1000):
             if rng.random() < epsilon:
-                action = rng.integers(4)
+                action = int(rng.random() * 4)
             else:
-                action = rng.choice(np.flatnonzero(q[state] == q[state].max()))
+                ties = np.flatnonzero(q[state] == q[state].max())
+                action = int(ties[int(rng.random() * len(ties))])
             slip = rng.random()
             down, right = moves[(action + (slip < 0.05) - (slip > 0.95)) % 4]
             row, column = state[0] + down, state[1] + right

@@ -23,8 +23,13 @@ def blackjack(seed):
 
 
 def fickle_taxi(seed):
-    run = ql.train("Taxi-v4", env_args={"fickle_passenger": True}, seed=seed)
-    return run, run.verdict.mean_return
+    """The mean return, less that of plain Taxi's optimal policy on the same fickle episodes."""
+    fickle = {"env_args": {"fickle_passenger": True}}
+    run = ql.train("Taxi-v4", seed=seed, **fickle)
+    ours, best = (
+        ql.evaluate(r, "Taxi-v4", episodes=2000, **fickle) for r in (run, ql.solve("Taxi-v4"))
+    )
+    return run, ours.mean_return - best.mean_return
 
 
 def scaled_lake(seed):

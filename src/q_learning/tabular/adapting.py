@@ -29,6 +29,8 @@ def _stay_optimistic(learner: Learner) -> None:
     the surplus is soon unlearned.
     """
     clock, table = learner.clock, learner.table
+    if learner.rates["gamma"] == 1 and clock["best_reward"] == 0:
+        return  # a loop of free steps would keep the surplus for ever
     hope = max(clock["best_reward"], 0) * _discounted_steps(learner)
     hope = float(hope + max(clock["best_last_reward"], 0))
     if hope > RENEWAL * learner.initial_value:

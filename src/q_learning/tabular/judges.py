@@ -7,6 +7,7 @@ import numpy as np
 
 from q_learning.progress import Callback
 from q_learning.tabular.evidence import Estimate, estimate, simulator_verdict
+from q_learning.tabular.experience import SURPRISES
 from q_learning.tabular.learner import Learner
 from q_learning.tabular.policy import TablePolicy
 from q_learning.tabular.settings import ON_POLICY
@@ -77,9 +78,10 @@ class MeasuredJudge:
     FIRST_GAP, BINNED_GAP = 2_000, 50_000
     # Stopping takes this many steps a pair, and this multiple of the steps at the last improvement.
     SETTLING_STEPS, PATIENCE = 1_000, 3
+    NOISY_STEPS = 200_000  # and this many in all, where chance plays a part
     SMALL_GAIN = 0.005
     LOOK_EPISODES, CONFIRMING_EPISODES = 1_000, 100
-    FINAL_EPISODES, FINAL_STEPS = 100_000, 30_000
+    FINAL_EPISODES, FINAL_STEPS = 100_000, 10_000
 
     def __init__(self, learner: Learner, stepper: Stepper) -> None:
         self.learner, self.stepper = learner, stepper
@@ -177,6 +179,8 @@ class MeasuredJudge:
     def _settled(self, policy: TablePolicy) -> bool:
         learner = self.learner
         wait = max(self.SETTLING_STEPS * self._pairs(), self.PATIENCE * self.notes["improved_at"])
+        if learner.seen.tallies[SURPRISES]:
+            wait = max(wait, self.NOISY_STEPS)
         returns, _ = learner.episode_means()
         if learner.steps < wait or returns.min() == returns.max():  # nothing found to improve on
             return False

@@ -103,6 +103,10 @@ class Learner:
         """The return and length of each episode; past ``MAX_HISTORY``, means over equal blocks."""
         return block_means(self.history, self.episodes, int(self.clock["merges"]), last)
 
+    def compile(self) -> None:
+        """Have the loop ready. The first time on a machine, this takes seconds."""
+        self._loop = self._loop or self._started()
+
     def run(self, last_step: int, last_episode: int = NEVER, rest_step: int = NEVER) -> None:
         """Learn to ``last_step``, ``last_episode``, or an episode's end from ``rest_step`` on."""
         self._make_room(last_step - self.steps, last_episode - self.episodes)

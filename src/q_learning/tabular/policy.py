@@ -23,6 +23,7 @@ class TablePolicy:
     ) -> None:
         self.index, self.actions, self.q, self.allowed, self.seen = index, actions, q, allowed, seen
         self._greedy = np.where(seen, np.where(allowed, q, -np.inf).argmax(axis=1), -1).tolist()
+        self._last_masked: dict[int, tuple[bytes | None, int]] = {}
 
     def __call__(self, observation: Any, mask: Any = None) -> Any:
         return self.actions.values[self.choice(observation, mask)[1]]
@@ -37,7 +38,12 @@ class TablePolicy:
         if row is not None and row < len(self._greedy) and self._greedy[row] >= 0:
             if mask is None:
                 return row, self._greedy[row]
-            return row, masked_choice(self.q[row], self.actions.allowed(mask))
+            # One state is seldom shown with two masks, so the last answer usually serves again.
+            shown = mask.tobytes() if type(mask) is np.ndarray else None
+            if shown is None or self._last_masked.get(row, (None,))[0] != shown:
+                action = masked_choice(self.q[row], self.actions.allowed(mask))
+                self._last_masked[row] = (shown, action)
+            return row, self._last_masked[row][1]
         entries = self._popularity
         if self.index.edges and self._seen_rows.size:
             entries = self.q[self.index.nearest(observation, self._seen_rows)]

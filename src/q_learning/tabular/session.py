@@ -5,6 +5,7 @@ nothing, so a seed fixes a run however often it is paused, saved or resumed.
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -87,9 +88,14 @@ class Session:
             snapshot_limit(model.available.size) if problem.world and model else 0
         )
         self.stopped: str | None = None
+        self.interruptible = False
         self._open_ended = self.settings.steps is None and self.settings.episodes is None
         self._next_look, self._budget = self.judge.gap(), self.judge.budget()
-        self._slice = 1 if stepper else max(2**18 // self.learner.updates_a_step, 1)
+        self._slice = (
+            1
+            if stepper
+            else max(2**18 // (self.learner.updates_a_step * self.learner.n_actions), 1)
+        )
         adapts = self.settings.alpha_offset is None or self.settings.initial_value is None
         if not (record or adapts or self._open_ended or stepper):
             self._next_look = NEVER
@@ -105,13 +111,16 @@ class Session:
         return True
 
     def advance(self) -> None:
-        deadline = time.monotonic() + SLICE_SECONDS
-        while not self._at_end() and time.monotonic() < deadline:
-            learner = self.learner
-            if learner.steps >= self._next_look and (learner.model or learner.between_episodes):
-                self._look()
-            else:
+        learner = self.learner
+        self._interruptibly(learner.compile)
+        started = time.monotonic()
+        while not self._at_end() and (spent := time.monotonic() - started) < SLICE_SECONDS:
+            if learner.steps < self._next_look or not (learner.model or learner.between_episodes):
                 self._run_slice()
+            elif spent < SLICE_SECONDS / 10:
+                self._look()
+            else:  # a look can take long, so a signal that is being held goes first
+                return
 
     def status(self) -> Status:
         learner, episodes = self.learner, self.settings.episodes
@@ -151,6 +160,13 @@ class Session:
         if self.tracker:
             self.tracker = Tracker(self.tracker.grader, self.learner.q(), parts["track"])
 
+    def _interruptibly(self, work: Callable[[], Any]) -> Any:
+        self.interruptible = True
+        try:
+            return work()
+        finally:
+            self.interruptible = False
+
     def _last_step(self) -> int:
         return self._budget if self._open_ended else self.settings.steps or NEVER
 
@@ -180,7 +196,7 @@ class Session:
     def _look(self) -> None:
         learner = self.learner
         if self.record or self._open_ended or learner.stepper:
-            figures, self.stopped = self.judge.look(may_stop=self._open_ended)
+            figures, self.stopped = self._interruptibly(lambda: self.judge.look(self._open_ended))
             self.curve.add(steps=learner.steps, episodes=learner.episodes, **figures)
             self._snapshot()
         if not self.stopped:

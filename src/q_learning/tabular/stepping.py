@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Discrete
 from gymnasium.vector import VectorEnv
 
 from q_learning.errors import InputError
@@ -72,7 +73,7 @@ class Stepper:
         step, values, remember = self.env.step, self.actions.values, self.trail.append
         rows, key, masks = self.index.rows, self.index.key, self._masks
         post: Any = inbox.data  # a memoryview is written faster than an array
-        isfinite = math.isfinite
+        isfinite, plain = math.isfinite, isinstance(self.index.coordinates.space, Discrete)
         for request in loop:
             if request >= 0:
                 observation, reward, terminal, cut, info = step(values[request])
@@ -81,17 +82,18 @@ class Stepper:
             else:
                 (observation, info), reward, terminal, cut = self._reset(), 0.0, False, False
             try:
-                row = rows[key(observation)]
+                row = rows[observation if plain else key(observation)]
                 post[1] = reward
+                if not isfinite(reward):
+                    raise ValueError
             except (LookupError, TypeError, ValueError):
                 row, post[1] = self._checked(observation, reward, request, clock)
-            if not isfinite(post[1]):
-                self._checked(observation, reward, request, clock)
             if (masks or "action_mask" in info) and not terminal:
                 mask = info.get("action_mask")
                 if type(mask) is not np.ndarray or mask.tobytes() != masks.get(row):
-                    self._apply(mask, row, allowed, request, clock)
-            post[0], post[2] = row, TERMINAL if terminal else CUT if cut else GOES_ON
+                    self._apply(mask, row, allowed, request, clock, cut)
+            post[0] = row
+            post[2] = TERMINAL if terminal else CUT if cut else GOES_ON
             remember(request)
         if clock["state"] == RESET and self.trail:
             self.origin, self.trail = dict(self.env.np_random.bit_generator.state), []
@@ -139,10 +141,14 @@ class Stepper:
                 raise InputError(f"The reward is {reward!r}, not a finite number.")
             return self.index.add(observation), number
 
-    def _apply(self, mask: Any, row: int, allowed: np.ndarray, request: int, clock: Any) -> None:
+    def _apply(
+        self, mask: Any, row: int, allowed: np.ndarray, request: int, clock: Any, cut: bool
+    ) -> None:
         with _placed(request, clock):
             flags = self.actions.allowed(mask)
             if not flags.any():
+                if cut:  # no action follows, and the bootstrap keeps the state's last real mask
+                    return
                 raise InputError("The action mask allows nothing, yet the episode has not ended.")
         allowed[row] = flags
         self._masks[row] = mask.tobytes() if type(mask) is np.ndarray else b""

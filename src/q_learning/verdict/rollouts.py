@@ -57,6 +57,8 @@ def play(
     callback: Callback | None = None,
 ) -> Episodes:
     """Play ``episodes`` episodes; fewer, but ten at least, once ``step_budget`` steps are spent."""
+    if hasattr(env, "num_envs"):
+        raise InputError("Episodes are played in one environment, not in a vector of them.")
     rows, spent = [], 0
     for episode in range(episodes):
         observation, info = env.reset(seed=None if episode else seed)
@@ -81,7 +83,9 @@ def play(
     return Episodes(returns, values, lengths, ends, gamma)
 
 
-def measured_verdict(played: Episodes, possible_returns: Sequence[float] = ()) -> Verdict:
+def measured_verdict(
+    played: Episodes, possible_returns: Sequence[float] = (), policy: str = "greedy"
+) -> Verdict:
     """The verdict that fresh greedy episodes support. Callers add their own figures to it.
 
     ``possible_returns`` are returns seen elsewhere, such as late in training. They widen the
@@ -97,7 +101,7 @@ def measured_verdict(played: Episodes, possible_returns: Sequence[float] = ()) -
     return Verdict(
         "measured",
         "measured",
-        f"Over {count(n, 'fresh episode')} the greedy policy's mean {total} is {number(mean)} "
+        f"Over {count(n, 'fresh episode')} the {policy} policy's mean {total} is {number(mean)} "
         f"(95% interval {number(low)} to {number(high)}). That is a measurement: it does not show "
         "that no policy does better.",
         {
@@ -111,13 +115,16 @@ def measured_verdict(played: Episodes, possible_returns: Sequence[float] = ()) -
             "eval_episodes": n,
         },
         (
-            (f"Greedy {total}", f"{number(mean)}, 95% interval {number(low)} to {number(high)}"),
+            (
+                f"{policy.capitalize()} {total}",
+                f"{number(mean)}, 95% interval {number(low)} to {number(high)}",
+            ),
             (
                 f"Discounted at {played.gamma:g}",
                 f"{number(value)}, 95% interval {number(value_low)} to {number(value_high)}",
             ),
             (
-                "Greedy episodes",
+                f"{policy.capitalize()} episodes",
                 f"{played.lengths.mean():,.1f} steps on average; {cut_share:.1%} cut by the limit",
             ),
         ),
