@@ -33,7 +33,7 @@ def peer_python(name, *requirements):
     return python
 
 
-def run(command, *, one_core=True, env=None, cwd=None):
+def run(command, *, one_core=True, env=None, cwd=None, succeeds=(0,)):
     """Run a command. Return its wall seconds, its peak memory in bytes and its output."""
     core = {max(os.sched_getaffinity(0))}
     started = time.perf_counter()
@@ -47,7 +47,7 @@ def run(command, *, one_core=True, env=None, cwd=None):
     ) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in succeeds:
         raise SystemExit(f"{command} failed:\n{output}")
     return time.perf_counter() - started, usage.ru_maxrss * 1024, output
 

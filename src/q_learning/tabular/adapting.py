@@ -13,6 +13,17 @@ def adapt(learner: Learner) -> None:
         _stay_optimistic(learner)
 
 
+def adapted(learner: Learner) -> str:
+    """Where the settings that adapt have ended up, in words; empty if none does."""
+    parts = []
+    if learner.settings.alpha_offset is None:
+        parts.append(f"step size (c + 1) / (c + n) with c = {learner.rates['offset']:.3g}")
+    if learner.settings.initial_value is None:
+        sign = -1 if learner.model and learner.model.costs else 1
+        parts.append(f"initial value {sign * learner.initial_value + 0.0:.4g}")
+    return "; ".join(parts)
+
+
 def _horizon(learner: Learner) -> float:
     """The c of the step size (c + 1) / (c + n): about as many steps as a reward has to travel.
 

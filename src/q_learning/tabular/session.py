@@ -15,7 +15,7 @@ from q_learning.errors import InputError
 from q_learning.problems.problem import Problem
 from q_learning.progress import Callback, Status
 from q_learning.settings import option
-from q_learning.tabular.adapting import adapt
+from q_learning.tabular.adapting import adapt, adapted
 from q_learning.tabular.judges import ExactJudge, MeasuredJudge
 from q_learning.tabular.learner import NEVER, Learner
 from q_learning.tabular.records import Series, Tracker, snapshot_limit
@@ -138,7 +138,10 @@ class Session:
         length = f"{count(learner.steps, 'step')}, {count(learner.episodes, 'episode')}"
         figures = {"steps": learner.steps, "episodes": learner.episodes, "stopped": stopped}
         notes = () if learner.model else self.problem.notes
-        return verdict.extended(figures, [("Training", f"{length}: {REASONS[stopped]}")], notes)
+        rows = [("Training", f"{length}: {REASONS[stopped]}")]
+        if tuned := adapted(learner):
+            rows.append(("Tuned as it went", tuned))
+        return verdict.extended(figures, rows, notes)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Arrays]]:
         learner, learner_arrays = self.learner.stored()
