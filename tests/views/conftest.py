@@ -77,13 +77,16 @@ def open_map():
     return make
 
 
-@pytest.fixture(scope="session")
+# Playwright keeps an event loop running in this thread, which must not outlast these tests.
+@pytest.fixture(scope="module")
 def browser():
     program = os.environ.get("CHROMIUM") or shutil.which("chromium")
     if program is None:
         pytest.skip("These tests need chromium on PATH, or its path in CHROMIUM.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
+        chromium = playwright.chromium.launch(executable_path=program, args=OFFLINE)
+        yield chromium
+        chromium.close()
 
 
 @pytest.fixture

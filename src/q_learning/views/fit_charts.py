@@ -27,7 +27,7 @@ def fit_charts(run: Any, table: Table | None) -> Iterator[Chart]:
     if run.kind == "fit-network" and len(run.curve.get("updates", ())):
         for name, title in (("value", "The network's own value"), ("error", "Training error")):
             caption = f"{title} as it learned. It is no estimate of the policy's worth."
-            yield Chart(name, caption, partial(_progress, run.curve, name, title))
+            yield Chart(name, caption, partial(_progress, run, name, title))
 
 
 def _known_estimates(figures: Any) -> dict[str, tuple[float, Any]]:
@@ -45,6 +45,8 @@ def _estimates(estimates: dict[str, tuple[float, Any]], noun: str, axes: Axes) -
         if interval is not None:
             ends = [end if np.isfinite(end) else value for end in interval]
             axes.plot([place] * 2, ends, color=colour, linewidth=3, solid_capstyle="butt")
+            if not np.isfinite(interval).all():  # the dots run off the chart, as the interval does
+                axes.axvline(place, color=colour, linestyle=":")
             text += f"\n{number(interval[0])} to {number(interval[1])}"
         axes.plot(place, value, "o", color=colour, ms=11, mec="white")
         axes.annotate(
@@ -67,6 +69,6 @@ def _support(table: Table, visits: np.ndarray, axes: Axes) -> None:
     finish(axes, "The evidence behind each choice", "rows", "states")
 
 
-def _progress(curve: Any, name: str, title: str, axes: Axes) -> None:
-    draw_curve(axes, curve["updates"], curve[name])
+def _progress(run: Any, name: str, title: str, axes: Axes) -> None:
+    draw_curve(axes, run.curve["updates"], run.curve[name] * (run.sign if name == "value" else 1))
     finish(axes, title, "update", name)

@@ -33,7 +33,8 @@ def repeating(run: Any) -> str | None:
         ]
         options += ["--toggle", ",".join(toggled)] if toggled else []
         return shlex.join(["qlearn", command, *names, *options])
-    first = "problem" if not names else repr(names[0] if len(names) == 1 else names)
+    unnamed = "log" if command == "fit" else "problem"
+    first = unnamed if not names else repr(names[0] if len(names) == 1 else names)
     keywords = (f"{k}={k if k == 'encoder' else repr(value)}" for k, value in named.items())
     return f"ql.{command}({', '.join([first, *keywords])})"
 
