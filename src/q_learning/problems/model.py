@@ -120,6 +120,11 @@ class TabularModel:
     def n_actions(self) -> int:
         return len(self.actions)
 
+    @property
+    def sign(self) -> int:
+        """What turns rewards into the user's own terms, and back: -1 for costs, else 1."""
+        return -1 if self.costs else 1
+
     @cached_property
     def available(self) -> np.ndarray:
         """``(S, A)``: whether the state offers the action."""

@@ -32,6 +32,11 @@ class Problem:
     def default_gamma(self) -> float:
         return self.world.default_gamma if self.world else DEFAULT_GAMMA
 
+    @property
+    def sign(self) -> int:
+        """-1 if the problem has costs, else 1."""
+        return self.model.sign if self.model else 1
+
     def step_limit(self, n_states: int = 0) -> int:
         """The default ``max_steps``. ``n_states`` stands in for a missing model's count."""
         if self.time_limit is not None:

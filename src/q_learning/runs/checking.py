@@ -62,7 +62,7 @@ def check(problem: Any, table: Any, **settings: Any) -> CheckedTable:
             f"{opened.name} has none of its own, and a guess would make a right table look wrong."
         )
     q, notes = read_q_table(table, opened, chosen.actions)
-    sign, grader = -1 if model.costs else 1, Grader.of(opened, gamma)
+    sign, grader = model.sign, Grader.of(opened, gamma)
     verdict = grader.verdict(q, tolerance=chosen.tolerance)
     verdict = replace(verdict, outcome="converged" if verdict.converged else "not converged")
     worst = [

@@ -156,7 +156,7 @@ class SolvedRun(Run):
 
 def _verdict(problem: Problem, solution: Solution) -> Verdict:
     model = problem.require_model("Solving")
-    sign, bound = -1 if model.costs else 1, solution.error_bound
+    sign, bound = model.sign, solution.error_bound
     best = sign * solution.start_value + 0.0
     # The digits that the bound vouches for, from four to ten decimals.
     digits = int(np.clip(-np.log10(max(bound, 1e-10)), 4, 10))

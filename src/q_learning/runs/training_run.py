@@ -37,7 +37,7 @@ class TrainingRun(Run):
     @cached_property
     def q(self) -> np.ndarray:
         """``(S, A)``. An action that is not available is -inf (+inf in costs)."""
-        return self._sign * self._rewards_q + 0.0
+        return self.problem.sign * self._rewards_q + 0.0
 
     @property
     def visits(self) -> np.ndarray:
@@ -52,7 +52,7 @@ class TrainingRun(Run):
     @property
     def returns(self) -> np.ndarray:
         """Each finished episode's undiscounted return, earned while exploring."""
-        return self._sign * self._history[0] + 0.0
+        return self.problem.sign * self._history[0] + 0.0
 
     @property
     def lengths(self) -> np.ndarray:
@@ -168,10 +168,6 @@ class TrainingRun(Run):
     def restored(cls, record: dict[str, Any], part: Callable[[str], Arrays], **common: Any) -> Self:
         parts = {name: part(name) if name in record["parts"] else {} for name in PARTS}
         return cls(record=record, parts=parts, **common)
-
-    @property
-    def _sign(self) -> int:
-        return -1 if self.problem.model and self.problem.model.costs else 1
 
     @property
     def _clock(self) -> dict[str, Any]:

@@ -19,8 +19,7 @@ def adapted(learner: Learner) -> str:
     if learner.settings.alpha_offset is None:
         parts.append(f"step size (c + 1) / (c + n) with c = {learner.rates['offset']:.3g}")
     if learner.settings.initial_value is None:
-        sign = -1 if learner.model and learner.model.costs else 1
-        parts.append(f"initial value {sign * learner.initial_value + 0.0:.4g}")
+        parts.append(f"initial value {learner.sign * learner.initial_value + 0.0:.4g}")
     return "; ".join(parts)
 
 

@@ -10,14 +10,13 @@ from q_learning.tabular.evidence import Estimate, estimate, simulator_verdict
 from q_learning.tabular.experience import SURPRISES
 from q_learning.tabular.learner import Learner
 from q_learning.tabular.policy import TablePolicy
+from q_learning.tabular.records import Arrays
 from q_learning.tabular.settings import ON_POLICY
 from q_learning.tabular.stepping import Stepper
 from q_learning.verdict.exact import Grader
 from q_learning.verdict.reading import greedy_policy
 from q_learning.verdict.rollouts import Episodes, evaluation_seed, play
 from q_learning.verdict.verdict import Verdict
-
-Arrays = dict[str, np.ndarray]
 
 GROWTH = 0.2  # looks are this share of the steps so far apart
 
@@ -45,10 +44,10 @@ class ExactJudge:
         q, value = self.learner.q(), math.nan
         if may_stop:
             value = self.grader.policy_value(greedy_policy(q))
-        errors, sign = self.grader.errors(q), -1 if self.grader.model.costs else 1
+        errors = self.grader.errors(q)
         figures = {"max_error": errors.max(), "mean_error": errors.mean()}
         stop = "optimal" if self.grader.is_optimal(value) else None
-        return figures | {"policy_value": sign * value}, stop
+        return figures | {"policy_value": self.learner.sign * value}, stop
 
     def verdict(self, callback: Callback | None) -> Verdict:
         learner, notes = self.learner, []

@@ -42,8 +42,8 @@ class Learner:
         self.stepper = source if isinstance(source, Stepper) else None
         self.sampler = sampler_of(self.model) if self.model else NO_SAMPLER
         self.n_actions = source.n_actions if isinstance(source, TabularModel) else source.actions.n
-        sign = -1 if self.model and self.model.costs else 1
-        self.initial_value = sign * (settings.initial_value or 0.0) + 0.0
+        self.sign = self.model.sign if self.model else 1
+        self.initial_value = self.sign * (settings.initial_value or 0.0) + 0.0
         self.streams = seeded_streams(settings.seed)
         self._rates, self._clocks = np.zeros(1, RATES), np.zeros(1, CLOCK)
         self.rates, self.clock = self._rates[0], self._clocks[0]

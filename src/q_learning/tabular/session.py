@@ -18,13 +18,11 @@ from q_learning.settings import option
 from q_learning.tabular.adapting import adapt, adapted
 from q_learning.tabular.judges import ExactJudge, MeasuredJudge
 from q_learning.tabular.learner import NEVER, Learner
-from q_learning.tabular.records import Series, Tracker, snapshot_limit
+from q_learning.tabular.records import Arrays, Series, Tracker, snapshot_limit
 from q_learning.tabular.settings import TEXTBOOK_GAMMA, TabularSettings
 from q_learning.tabular.stepping import Stepper
 from q_learning.verdict.exact import Grader
 from q_learning.verdict.verdict import Verdict, count
-
-Arrays = dict[str, np.ndarray]
 
 SLICE_SECONDS = 0.05
 MAX_STEPPED_SLICE = 2**13
@@ -126,8 +124,7 @@ class Session:
         learner, episodes = self.learner, self.settings.episodes
         returns, _ = learner.episode_means(100)
         figures = {"steps": learner.steps, "episodes": learner.episodes}
-        sign = -1 if learner.model and learner.model.costs else 1
-        earned = {"return": sign * float(returns.mean())} if returns.size else {}
+        earned = {"return": learner.sign * float(returns.mean())} if returns.size else {}
         if episodes:
             return Status("Training", learner.episodes, episodes, "episodes", figures | earned)
         return Status("Training", learner.steps, self._last_step(), "steps", figures | earned)

@@ -86,8 +86,8 @@ class Grader:
             words,
             {
                 "gamma": self.solution.gamma,
-                "optimal_value": self._sign * best,
-                "policy_value": self._sign * value,
+                "optimal_value": self.model.sign * best,
+                "policy_value": self.model.sign * value,
                 "policy_loss": 0.0 if outcome == "optimal" else best - value,
                 "costs": self.model.costs,
             },
@@ -105,12 +105,8 @@ class Grader:
         """The graded pairs, less those worth -inf at gamma 1, which no learner can reach."""
         return self.model.graded & np.isfinite(self.solution.q)
 
-    @property
-    def _sign(self) -> int:
-        return -1 if self.model.costs else 1
-
     def _said(self, value: float) -> str:
-        return number(self._sign * value)
+        return number(self.model.sign * value)
 
     def _policy_words(self, value: float) -> tuple[str, str]:
         best = self.solution.start_value
@@ -182,7 +178,7 @@ class Grader:
         figures = {
             "route_ends": bool(ends),
             "exit_shares": played.exit_shares,
-            "mean_return": self._sign * played.mean_return,
+            "mean_return": self.model.sign * played.mean_return,
             "mean_length": played.mean_length,
         }
         rows = [
@@ -196,7 +192,7 @@ class Grader:
         ]
         if limit is not None and limit * len(model.rewards) <= MAX_HORIZON_WORK:
             best = solve_model(model, horizon=limit, gamma=1.0).start_value
-            figures["best_limited_return"] = self._sign * best
+            figures["best_limited_return"] = self.model.sign * best
             rows.append(
                 (f"Best mean {total}", f"{self._said(best)} within the limit of {limit:,} steps")
             )
