@@ -1,7 +1,10 @@
 """Real worker processes: local ones, and a Dask cluster on loopback."""
 
+import contextlib
 import importlib
 import json
+import os
+import socket
 import subprocess
 import sys
 import time
@@ -126,7 +129,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
     coin = importlib.import_module("own_coin").Coin()
     assert_same(ql.compare(coin, client=client, **settings), here)
 
-    pids, killed_at = client.run(lambda: __import__("os").getpid()), []
+    pids, killed_at = client.run(os.getpid), []
 
     def kill_a_busy_worker(status):
         busy = [address for address, tasks in client.processing().items() if tasks]
@@ -140,3 +143,26 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
     assert 0 < killed_at[0] < 800
     assert len(client.nthreads()) == 1
     assert_same(away, ql.compare("cliff", seeds=400, workers=1, **CLIFF))
+
+
+def test_a_local_worker_that_grows_is_kept_and_has_its_share_of_threads(monkeypatch):
+    def grow(*_):
+        sys.ballast = b"x" * (400_000_000 * hasattr(sys, "ballast"))
+        time.sleep(1.1 * bool(sys.ballast))  # loky looks at memory once a second
+        return os.getpid(), os.environ["PJRT_NPROC"]
+
+    monkeypatch.delenv("PJRT_NPROC", raising=False)
+    monkeypatch.setattr(crews, "_work", grow)
+    with contextlib.closing(crews.LocalCrew(b"", processes=1, threads=3)) as crew:
+        answers = {crew.submit(0, 0, []).result() for _ in range(3)}
+    assert [threads for _, threads in answers] == ["3"]
+
+
+def test_a_scheduler_that_is_not_there_is_one_error_and_leaves_no_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(crews, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(ql.InputError, match=f"Cannot reach a Dask scheduler at {address}"):
+            ql.compare("maze", scheduler=address, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()

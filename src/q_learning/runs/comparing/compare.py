@@ -73,7 +73,7 @@ def compare(
         opened, plan = _resumed(earlier, problem, options, named)
         named = earlier.named | named
     dispatcher = _dispatcher(opened, plan, _ledger(plan, earlier), chosen.workers, cluster)
-    with folder_for(out, opened.name) as folder, contextlib.closing(dispatcher):
+    with contextlib.closing(dispatcher), folder_for(out, opened.name) as folder:
         folder = folder or (None if resume is None else Path(resume))
         run = _supervised(dispatcher, named, Supervision(callback, folder, checkpoint_seconds=0))
     if dispatcher.finished and not run.ledger.finished.any():

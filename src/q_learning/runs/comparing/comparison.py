@@ -58,7 +58,7 @@ class Comparison(Run):
 
     @property
     def costs(self) -> bool:
-        return bool(self.problem.model and self.problem.model.costs)
+        return self.problem.sign < 0
 
     @property
     def score(self) -> str:
@@ -102,7 +102,7 @@ class Comparison(Run):
 
     def merits(self, figure: str) -> np.ndarray:
         """``(C, N)``: a figure made ready for ranking, so that higher is better and equals tie."""
-        return statistics.with_ties(self.columns[figure] * (-1 if self.costs else 1))
+        return statistics.with_ties(self.columns[figure] * self.problem.sign)
 
     def run_columns(self) -> dict[str, Any]:
         """The tidy table, as ``pandas.DataFrame`` takes it: a row for each run that has ended."""

@@ -5,6 +5,7 @@ before it reads its job, while the parent waits, so nothing heavy is imported he
 """
 
 import functools
+import gc
 import os
 import pickle
 import signal
@@ -20,6 +21,12 @@ THREAD_COUNTS = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"),
     "PJRT_NPROC",  # the size of JAX's thread pools on a CPU
 )
+WORKER_ENVIRONMENT = {
+    # JAX would claim most of a GPU's memory for the first process to start.
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    # loky would take the loading of JAX for a leak, and restart a worker that has just compiled.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+}
 CONNECT_SECONDS, CENSUS_SECONDS = 10, 1.0
 # A job of up to this many bytes goes with every batch; a larger one is kept on the cluster.
 SMALL_JOB = 200_000
@@ -51,9 +58,7 @@ class LocalCrew:
 
     def __init__(self, job: bytes, processes: int, threads: int) -> None:
         self._job, self._processes = job, processes
-        # JAX would otherwise claim most of a GPU's memory for the first process to start.
-        usual = dict.fromkeys(THREAD_COUNTS, str(threads))
-        usual["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        usual = dict.fromkeys(THREAD_COUNTS, str(threads)) | WORKER_ENVIRONMENT
         self._env = {name: os.environ.get(name, value) for name, value in usual.items()}
         self._pools: dict[int, Any] = {}
 
@@ -150,6 +155,7 @@ def _connected(address: str) -> Any:
 def _settle_in(job: bytes, parent: int) -> None:
     global _own_job
     _own_job = job
+    gc.set_threshold(200_000)  # importing Numba or JAX makes a million objects that all last
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent saves, and then ends its workers
     os.dup2(2, 1)  # what an environment prints must not mix with the parent's result
     threading.Thread(target=_outlive_no_parent, args=(parent,), daemon=True).start()

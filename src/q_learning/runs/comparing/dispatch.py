@@ -45,9 +45,8 @@ class Dispatcher:
         self._suspects: deque[Batch] = deque()
         self._left, self._left_at_save = sum(map(len, self._waiting)), math.inf
         self._pace = [math.inf] * len(self._waiting)  # seconds a run
-        self._crew: Crew | None = None
-        short = works_too and self._left <= FEW_RUNS
-        self._hire_at = time.monotonic() + SHORT_SECONDS * short
+        self._crew = hire() if hire and not works_too else None
+        self._hire_at = time.monotonic() + SHORT_SECONDS * (self._left <= FEW_RUNS)
         self._busy: dict[Hashable, Batch] = {}
         self._greeted: set[Hashable] = set()
         self._arrivals: queue.SimpleQueue[tuple[Hashable, Any]] = queue.SimpleQueue()

@@ -145,8 +145,7 @@ class Job:
         return Trained(actors.steps, len(returns), returns, lengths, 1, final)
 
     def _outcome(self, trained: Trained, gamma: float) -> Outcome:
-        model, final = self.problem.model, trained.final
-        returns = -trained.returns if model and model.costs else trained.returns
+        returns, final = self.problem.sign * trained.returns + 0.0, trained.final
         spans = trained.lengths if self.plan.unit == "steps" else np.ones(len(returns))
         ends = spans.cumsum() * trained.episodes_per_entry
         curve, late = (stretch_means(returns, ends, edges) for edges in self._edges)

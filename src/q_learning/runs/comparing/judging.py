@@ -30,7 +30,7 @@ def judged(run: Comparison, job: Job) -> Verdict:
     figures |= {"best": best, "best_while_learning": earner, "costs": run.costs}
     rows = [("Runs", f"{size}, {budget} each")]
     if job.graders:
-        optimum = job.scorer.grader.solution.start_value * (-1 if run.costs else 1)
+        optimum = job.scorer.grader.solution.start_value * job.problem.sign
         figures["optimal_value"] = optimum
         rows.append(("Optimum", f"{number(optimum)}, exact, as is each greedy policy's value"))
     return Verdict(

@@ -104,8 +104,8 @@ class PolicyScorer:
         value = limited = grader.policy_value(policy)
         if not math.isfinite(value):
             limited = start_value(model, limited_value(model, policy, grader.problem.step_limit()))
-        sign = -1 if model.costs else 1
-        figures = {"policy_value": sign * value + 0.0, "limited_value": sign * limited + 0.0}
+        values = {"policy_value": value, "limited_value": limited}
+        figures = {name: model.sign * each + 0.0 for name, each in values.items()}
         figures["optimal"] = grader.is_optimal(value)
         if model.terminated.any():
             ends = math.isfinite(value) and Chain.of(model, policy).may_end[visited].all()
