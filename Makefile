@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Extras that the tests exercise.
-EXTRAS := deep,cluster,onnx,tensorboard,minatar,atari
+EXTRAS := deep,cluster,onnx,tensorboard,minatar,atari,minari
 
 .PHONY: run test lint clean
 

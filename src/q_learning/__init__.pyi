@@ -31,6 +31,10 @@ from .runs.checking import check as check
 from .runs.comparing.compare import compare as compare
 from .runs.comparing.comparison import Comparison as Comparison
 from .runs.evaluating import evaluate as evaluate
+from .runs.fitted import FittedNetwork as FittedNetwork
+from .runs.fitted import FittedTable as FittedTable
+from .runs.fitting import fit as fit
+from .runs.inspecting import inspect as inspect
 from .runs.network import NetworkRun as NetworkRun
 from .runs.run import load as load
 from .runs.solving import SolvedRun as SolvedRun

@@ -16,6 +16,8 @@ COMMANDS = {
     "train": ("learn", "Learn a policy, and say how right it is."),
     "solve": ("learn", "Solve a model exactly, to a proven error bound."),
     "check": ("learn", "Grade a Q-table from your own code. Exit 0 if it has converged, else 1."),
+    "fit": ("logs", "Learn a policy from a log, and say whether it is better."),
+    "inspect": ("logs", "Show what was understood from a map, a model or a log."),
     "compare": ("compare", "Compare methods and settings over many seeds."),
     "evaluate": ("saved", "Measure a saved policy on fresh episodes."),
     "export": ("saved", "Write a saved policy as a file that other programs read."),

@@ -8,14 +8,16 @@ import q_learning as ql
 from q_learning.cli.options import OUTPUT, Json, parsed, with_settings
 from q_learning.cli.output import present, say, working, wrote
 from q_learning.problems.options import ProblemOptions
-from q_learning.verdict.settings import EvaluateSettings
+from q_learning.verdict.settings import RANDOM, EvaluateSettings, RecordSettings
 
 RunFolder = Annotated[str, Parameter(help="A run's folder.")]
 
 
-@with_settings({"Episodes": EvaluateSettings, "Reading the problem": ProblemOptions})
+@with_settings(
+    {"Episodes": EvaluateSettings, "A log": RecordSettings, "Reading the problem": ProblemOptions}
+)
 def evaluate(
-    run: RunFolder,
+    run: Annotated[str, Parameter(help=f"A run's folder, or {RANDOM} for the random policy.")],
     problem: Annotated[str | None, Parameter(help="Where to play. Default: the run's own.")] = None,
     /,
     *,
@@ -23,11 +25,11 @@ def evaluate(
     json: Json = False,
     **named: Any,
 ) -> None:
-    settings = parsed(named, EvaluateSettings, ProblemOptions)
+    settings = parsed(named, EvaluateSettings, RecordSettings, ProblemOptions)
     with working() as callback:
-        saved = ql.load(run)
+        saved = run if run == RANDOM and not gif else ql.load(run)
         if gif:
-            one = {name: value for name, value in settings.items() if name != "episodes"}
+            one = {n: v for n, v in settings.items() if n not in ("episodes", "record", "epsilon")}
             say(f"Recorded {ql.record_gif(saved, gif, problem, **one)}")
         verdict = ql.evaluate(saved, problem, callback=callback, **settings)
     present(verdict, json, run=run)

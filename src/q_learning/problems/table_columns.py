@@ -90,7 +90,7 @@ def read_columns(table: Table, found: dict[str, list[Column]]) -> Columns:
 
 
 def read_arrays(
-    table: Table, labelled: dict[str, list[Column]], numbers: list[str]
+    table: Table, labelled: dict[str, list[Column]], numbers: list[str], source: str = "rows"
 ) -> tuple[dict[str, list[Spelled]], list[np.ndarray]]:
     """Label columns as they are spelled, and SQL numbers as floats with NaN for NULL."""
     names = [f"n{index}" for index in range(len(numbers))]
@@ -99,7 +99,7 @@ def read_arrays(
         *(f"coalesce({sql}, 'NaN') AS {name}" for sql, name in zip(numbers, names, strict=True)),
         f"{table.overflow} AS overflow",
     ]
-    table.keep("kept", f"SELECT {', '.join(selection)} FROM rows")
+    table.keep("kept", f"SELECT {', '.join(selection)} FROM {source}")
     database = table.connection
     size, overflow = database.sql(
         "SELECT count(*), min(rowid) FILTER (overflow) FROM kept"

@@ -5,16 +5,19 @@ import os
 import warnings
 from typing import Any
 
-from q_learning.errors import UnseenStateWarning
+from q_learning.errors import InputError, UnseenStateWarning
+from q_learning.problems.opening import open_problem
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
 from q_learning.problems.stored import named_again
 from q_learning.progress import Callback
+from q_learning.runs.fitted import FittedRun
+from q_learning.runs.recording import Recorder, exploring
 from q_learning.runs.run import Run, load
 from q_learning.runs.solving import SolvedRun
 from q_learning.settings import given
-from q_learning.verdict.rollouts import Watcher, evaluation_seed, measured_verdict, play
-from q_learning.verdict.settings import EvaluateSettings
+from q_learning.verdict.rollouts import Policy, Watcher, evaluation_seed, measured_verdict, play
+from q_learning.verdict.settings import RANDOM, EvaluateSettings, RecordSettings
 from q_learning.verdict.verdict import Verdict
 
 
@@ -28,26 +31,51 @@ def evaluate(
     """Play a run's greedy policy, on its own problem or on ``problem``, and say what it earned.
 
     ``settings`` are ``episodes``, ``seed``, ``max_steps``, and those that open a problem.
+    ``record`` names a CSV file for the episodes, and ``epsilon`` mixes in random actions. The
+    ``run`` called "random" takes nothing else.
     """
-    named = given(settings, EvaluateSettings, ProblemOptions)
-    options = ProblemOptions.take(named)
+    named = given(settings, EvaluateSettings, RecordSettings, ProblemOptions)
+    options, logging = ProblemOptions.take(named), RecordSettings.take(named)
     chosen = EvaluateSettings(**named)
-    saved: Run = run if isinstance(run, Run) else load(run)
-    trial = Trial(saved, named_again(saved.problem, problem, options), chosen.max_steps)
+    saved: Run | None = run if isinstance(run, Run) else None if run == RANDOM else load(run)
+    if problem is None and (saved is None or isinstance(saved, FittedRun)):
+        whose = "A policy from a log" if saved else "The random policy"
+        raise InputError(f"{whose} has no simulator of its own. Name a problem to play in.")
+    opened = (
+        named_again(saved.problem, problem, options) if saved else open_problem(problem, options)
+    )
+    trial, env = Trial(saved, opened, chosen.max_steps), opened.simulator()
+    recorder = Recorder(logging.record, opened, env) if logging.record else None
+    policy: Policy = trial.act
+    if logging.epsilon or not saved:
+        policy = exploring(policy, env, logging.epsilon if saved else 1.0, chosen.seed)
+    if recorder:
+        policy = recorder.watching(policy)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default", UnseenStateWarning)
-        played = trial.play(chosen.episodes, chosen.seed, callback=callback)
-    verdict = measured_verdict(played, saved.verdict.figures.get("possible_returns", ()))
+        played = trial.play(
+            chosen.episodes, chosen.seed, env=env, policy=policy, watch=recorder, callback=callback
+        )
+    possible = saved.verdict.figures.get("possible_returns", ()) if saved else ()
+    name = RANDOM if not saved else "epsilon-greedy" if logging.epsilon else "greedy"
+    verdict = measured_verdict(played, possible, name)
+    if recorder:
+        path, rows = str(recorder.write()), len(recorder.rows)
+        verdict = verdict.extended({"log": path, "rows": rows}, [("Log", f"{path}, {rows:,} rows")])
     return verdict.extended({}, notes=sorted({str(warning.message) for warning in caught})[:5])
 
 
 class Trial:
-    """A run's policy, set to play in a problem's simulator."""
+    """A run's policy, set to play in a problem's simulator. With no run, ``play`` needs one."""
 
-    def __init__(self, run: Run, problem: Problem, max_steps: int | None = None) -> None:
+    def __init__(self, run: Run | None, problem: Problem, max_steps: int | None = None) -> None:
         self.run, self.problem = run, problem
-        horizon = run.settings.get("horizon")
-        own = run.settings.get("max_steps") if problem.name == run.problem.name else None
+        horizon = own = None
+        self.gamma = problem.default_gamma
+        if run is not None:
+            horizon = run.settings.get("horizon")
+            own = run.settings.get("max_steps") if problem.name == run.problem.name else None
+            self.gamma = run.verdict.figures.get("gamma", run.settings.get("gamma", 1.0))
         self.max_steps = max_steps or horizon or own or problem.step_limit()
         if horizon:
             self.max_steps = min(self.max_steps, horizon)
@@ -61,6 +89,7 @@ class Trial:
         seed: int,
         *,
         env: Any = None,
+        policy: Policy | None = None,
         watch: Watcher | None = None,
         **more: Any,
     ) -> Any:
@@ -74,9 +103,9 @@ class Trial:
 
         played = play(
             env or self.problem.simulator(),
-            self._act,
+            policy or self.act,
             episodes,
-            gamma=self.run.verdict.figures.get("gamma", self.run.settings.get("gamma", 1.0)),
+            gamma=self.gamma,
             max_steps=self.max_steps,
             seed=evaluation_seed(seed, 0, 1, 0),
             watch=watched if watch or self._timed else None,
@@ -84,7 +113,8 @@ class Trial:
         )
         return played.as_costs() if model and model.costs else played
 
-    def _act(self, observation: Any, mask: Any) -> Any:
+    def act(self, observation: Any, mask: Any) -> Any:
+        assert self.run is not None
         timing = {"step": self._step} if self._timed else {}
         if self.problem.make_env is None:
             return self._by_number(observation, **timing)
@@ -92,7 +122,10 @@ class Trial:
 
     def _by_number(self, state: int, **timing: int) -> int:
         """A model's simulator speaks in numbers, and a run in labels."""
+        assert self.run is not None
         model = self.problem.require_model("Simulating")
+        if isinstance(self.run, FittedRun):
+            return self.run.act_in(model, state)
         same = (
             self.run.problem.model is not None and self.run.problem.model.actions == model.actions
         )

@@ -27,6 +27,8 @@ KINDS = {
     "training": ("q_learning.runs.training_run", "TrainingRun"),
     "solution": ("q_learning.runs.solving", "SolvedRun"),
     "network": ("q_learning.runs.network", "NetworkRun"),
+    "fit": ("q_learning.runs.fitted", "FittedTable"),
+    "fit-network": ("q_learning.runs.fitted", "FittedNetwork"),
     "comparison": ("q_learning.runs.comparing.comparison", "Comparison"),
 }
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from q_learning.settings import MAX_COUNT, Discount, Settings, setting
 
+RANDOM = "random"
+"""In place of a run, ``evaluate`` takes this name for the uniformly random policy."""
+
 TABLE_TOLERANCE = 5e-5
 """A table has converged when no entry is further than this from Q*: right to four decimals."""
 
@@ -23,3 +26,9 @@ class EvaluateSettings(Settings):
     max_steps: int | None = setting(
         None, "Cut an episode after this many steps. Default: the run's own.", low=1, high=MAX_COUNT
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordSettings(Settings):
+    record: str | None = setting(None, "Write the episodes to this .csv, as a log for fit.")
+    epsilon: float = setting(0.0, "Chance of a random action at each step.", low=0, high=1)
