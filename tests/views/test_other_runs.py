@@ -1,6 +1,7 @@
 """Views of comparisons, networks and fits."""
 
 import shlex
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -87,3 +88,16 @@ def test_a_network_shows_its_predictions_and_its_best_action_on_top():
     assert lines == {"predicted": [5, 9], "realised": [4, 6]}
     assert_allclose(axes["distribution"].lines[0].get_xydata(), [[2.5, 0], [9, 1]])
     assert axes["distribution"].yaxis.get_major_formatter()(1) == "7"
+
+
+def test_a_fit_shows_its_cautious_choice_and_the_rows_behind_it(visit):
+    # The dear action is the usual one, and two rows are too few to leave it for the cheap one.
+    rows = ["<b>,dear,5,end,1"] * 40 + ["<b>,cheap,1,end,1"] * 2
+    Path("log.csv").write_text("\n".join(["state,action,cost,next_state,terminated", *rows]))
+    fitted = ql.fit("log.csv", gamma=0.9)
+    assert "<b> dear 5 40" in " ".join(as_text(fitted).split())
+    assert [bar.get_height() for bar in axes_of(fitted)["support"].patches] == [0, 0, 1, 0, 0, 0]
+    page = visit(fitted, 360)
+    assert page.locator("#policy tbody td").all_text_contents() == ["<b>", "dear", "5", "40"]
+    assert qlearn([*shlex.split(page.text_content("#command"))[1:], "--out", "again"]) == 0
+    assert ql.load("again").verdict.summary == fitted.verdict.summary

@@ -49,7 +49,7 @@ def charts_of(result: Any, table: Table | None) -> list[Chart]:
 
 
 def total_noun(result: Any) -> str:
-    return "cost" if result.problem.model and result.problem.model.costs else "return"
+    return "cost" if result.problem.sign < 0 else "return"
 
 
 def _return_charts(run: Any) -> Iterator[Chart]:
@@ -100,7 +100,7 @@ def _network_charts(run: Any) -> Iterator[Chart]:
     curve, noun = run.curve, total_noun(run)
 
     def greedy(axes: Axes) -> None:
-        score, margin = run.sign * curve["score"], 1.96 * curve["error"]
+        score, margin = run.problem.sign * curve["score"], 1.96 * curve["error"]
         draw_band(axes, curve["steps"], score, (score - margin, score + margin), "greedy policy")
         draw_level(axes, run.verdict.figures.get("optimal_value", np.nan), "optimum")
         if (kept := run.verdict.figures.get("kept_step")) is not None:
@@ -110,9 +110,14 @@ def _network_charts(run: Any) -> Iterator[Chart]:
 
     def predictions(axes: Axes) -> None:
         draw_curve(
-            axes, curve["steps"], run.sign * curve["predicted"], "predicted", ORANGE, ls="--"
+            axes,
+            curve["steps"],
+            run.problem.sign * curve["predicted"],
+            "predicted",
+            ORANGE,
+            ls="--",
         )
-        draw_curve(axes, curve["steps"], run.sign * curve["realised"], "realised", BLUE)
+        draw_curve(axes, curve["steps"], run.problem.sign * curve["realised"], "realised", BLUE)
         finish(axes, "Predicted and realised", "step", f"discounted {noun} from the start")
 
     if len(curve.get("steps", ())):
@@ -129,7 +134,7 @@ def _distribution(run: Any, axes: Axes) -> None:
     """One ridge an action, best on top. Histograms suit atoms and quantiles alike."""
     returns, chances = run.findings["start_returns"], run.findings["start_chances"]
     actions = np.argsort((returns * chances).sum(axis=1))[-MOST_DISTRIBUTIONS:]
-    returns, chances = run.sign * returns[actions], chances[actions]
+    returns, chances = run.problem.sign * returns[actions], chances[actions]
     likely = np.unique(returns[chances >= 1e-3 * chances.max()])
     edges = np.histogram_bin_edges(likely, 40)
     if (returns == returns[0]).all() and np.ptp(returns):  # fixed atoms: one bar on each

@@ -31,6 +31,7 @@ from q_learning.views.words import value_texts
 # The longest side on which each is still legible.
 NUMBERS_SIDE, ARROWS_SIDE, PIXELS_SIDE = 16, 64, 1600
 SHADES = LinearSegmentedColormap.from_list("value", VALUE_SHADES)
+CAPITAL_HEIGHT = 0.73  # of the font's size
 SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 
 
@@ -155,9 +156,7 @@ def _outline(text: str, bold: bool) -> Path:
     """``text`` one unit high, centred on the origin."""
     font = FontProperties(family="DejaVu Sans", weight="bold" if bold else "normal")
     path = TextPath((0, 0), text, size=1, prop=font)
-    points = np.asarray(path.vertices)
-    inked = points[path.codes != Path.CLOSEPOLY, 0]
-    middle = (inked.min() + inked.max()) / 2
-    return Path(
-        np.where((path.codes == Path.CLOSEPOLY)[:, None], 0, points - (middle, 0.365)), path.codes
-    )
+    points, inked = np.array(path.vertices), path.codes != Path.CLOSEPOLY
+    middle = (points[inked, 0].min() + points[inked, 0].max()) / 2
+    points[inked] -= (middle, CAPITAL_HEIGHT / 2)
+    return Path(points, path.codes)

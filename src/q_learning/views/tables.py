@@ -106,7 +106,7 @@ def table_of(result: Any) -> Table | None:
             visits=result.visits,
         )
     if result.kind == "fit":
-        sign = -1 if result.verdict.figures.get("costs") else 1
+        sign = result.sign
         names = result.states.texts, result.actions.texts()
         fitted = result.policy, result.values
         return Table(
@@ -127,7 +127,7 @@ def table_of(result: Any) -> Table | None:
 
 
 def _exact_table(model: TabularModel, solution: Solution, acts: np.ndarray) -> Table:
-    names, sign = (model.states.texts, model.actions.texts()), -1 if model.costs else 1
+    names, sign = (model.states.texts, model.actions.texts()), model.sign
     return Table("Optimal", solution.q, acts, *names, sign, solution=solution)
 
 
