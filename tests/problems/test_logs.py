@@ -147,6 +147,27 @@ def test_a_step_log_uses_no_row_of_another_episode(read):
     assert [row[0] for row in transitions(read(text, time_limit=2))] == ["A", "C"]
 
 
+@pytest.mark.parametrize(
+    ("dates", "first"),
+    [
+        (("14/03/2025", "02/03/2025"), "B"),
+        (("3/14/25 9:05", "3/2/25 10:00"), "B"),
+        (("02.04.2025", "03.03.2025"), "B"),
+        (("2 Apr 2025", "3 Mar 2025"), "B"),
+        (("02/04/2025", "03/03/2025"), "A"),
+    ],
+)
+def test_dates_as_spreadsheets_save_them_order_an_episode(read, dates, first):
+    text = "episode,time,s,a,r\n1,{},A,x,0\n1,{},B,x,0\n".format(*dates)
+    assert transitions(read(text, ends="cut"))[0][0] == first
+
+
+def test_dates_that_could_give_two_orders_are_refused(read):
+    rows = "".join(f"1,{date}/2025,A,x,0\n" for date in ("05/05", "02/04", "03/03"))
+    with pytest.raises(ql.InputError, match=r"line 2 .*reads one way only"):
+        read("episode,time,s,a,r\n" + rows, ends="cut")
+
+
 def test_missing_steps_are_not_bridged(read):
     rows = "".join(f"1,{t},{t},x,0,{t == 20:d}\n" for t in range(21) if t != 7)
     log = read("episode,step,s,a,r,terminated\n" + rows)

@@ -91,7 +91,10 @@ def suspicions(log: Log) -> list[str]:
     stranded = np.unique(steps.next_state[going & ~acted[steps.next_state]])
     if len(stranded):
         names = listed([log.states[state] for state in stranded[:10]], len(stranded))
-        advice = f" If episodes end there, name {option('ends')} terminal." * bool(going.all())
+        advice = (
+            f" If episodes end there, name {option('ends')} terminal, or {option('time_limit')} "
+            "if some were cut short."
+        ) * bool(going.all())
         notes.append(f"No row leaves these states, so they count as the worst: {names}.{advice}")
     if acted.sum() > max(100, steps.size / FEW_ROWS_A_STATE):
         notes.append(

@@ -6,8 +6,10 @@ with the best. Each end then moves out by 1.96 standard errors from the delta me
 
     error^2 = sum over s of (d(s) / n(s))^2 * (sum of squared TD errors of the n(s) rows in s)
 
-where d is the discounted number of visits. Rows that all agree would give no error at all, so
-each state also gets two imagined rows whose target is as extreme as any.
+where d is the discounted number of visits. Rows that all agree would give no error at all, so rows
+are imagined whose target is as extreme as any: two in the state where they matter most, for an
+outcome too rare to have been seen, and half of one in every other, since few rows understate a
+spread.
 """
 
 from dataclasses import dataclass, replace
@@ -24,6 +26,7 @@ from q_learning.problems.log import Steps
 from q_learning.verdict.intervals import IMAGINED, mean_interval
 
 Z = 1.959964
+IMAGINED_ELSEWHERE = 0.5
 FEWEST_EPISODES = 30
 """With fewer episodes than this, their mean return says less than the counts do."""
 
@@ -128,10 +131,10 @@ class CountedChain:
         if self.limits.steps is not None:
             furthest = pick(values, where=~self.unseen, initial=value)
             extreme = pick([extreme, self.limits.steps[side] + self.gamma * furthest])
-        squares += IMAGINED * (extreme - values) ** 2
-        of_start = start.chances @ (values - value) ** 2 / start.episodes
-        of_start += IMAGINED * ((extreme - value) / start.episodes) ** 2
-        return Z * float(np.sqrt(weights**2 @ squares + of_start))
+        variance = weights**2 @ squares + start.chances @ (values - value) ** 2 / start.episodes
+        shocks = np.append(weights * (extreme - values), (extreme - value) / start.episodes) ** 2
+        variance += IMAGINED_ELSEWHERE * (shocks.sum() - shocks.max()) + IMAGINED * shocks.max()
+        return Z * float(np.sqrt(variance))
 
     def _by_state(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.state, values, self.n_states).astype(float)

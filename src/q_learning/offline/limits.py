@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from q_learning.errors import InputError
+from q_learning.offline.settings import FitSettings
 from q_learning.problems.log import Log
 from q_learning.settings import option
 
@@ -21,12 +22,16 @@ class Limits:
     ends: bool  # whether episodes can end
 
     @classmethod
-    def of(cls, log: Log, named: tuple[float, ...] | None = None) -> "Limits":
-        """Those of the log, or else the ``named`` range, which is in the user's own sign."""
-        steps = log.steps
+    def of(cls, log: Log, settings: FitSettings) -> "Limits":
+        """Those of the log, or else the range in the settings, which is in the user's own sign."""
+        steps, named = log.steps, settings.reward_range
         lows, highs = (steps.reward,) * 2 if steps.spread is None else steps.spread[:, 1:].T
         seen, going = (float(lows.min()), float(highs.max())), ~steps.terminated
         ends = bool(log.all_steps.terminated.any())
+        if settings.gamma == 1 and not ends:
+            raise InputError(
+                f"No episode of {log.name} ends, so {option('gamma')} must be below 1."
+            )
         if named is not None:
             low, high = (-named[1], -named[0]) if log.costs else named
             if low > seen[0] or high < seen[1]:
@@ -45,8 +50,6 @@ class Limits:
         candidates = list(self.rewards) if self.ends else []
         horizon = 1 / (1 - gamma) if gamma < 1 else math.inf
         candidates += [reward and reward * horizon for reward in self.steps or ()]
-        if gamma == 1:
-            candidates += self.rewards
         return min(candidates), max(candidates)
 
     def highest(self, terminated: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def fit_network(
     callback: Callback | None = None,
 ) -> NetworkFit:
     steps, gamma, n_actions = log.steps, settings.gamma, len(log.actions)
-    limits, rng = Limits.of(log, settings.reward_range), np.random.default_rng(settings.seed)
+    limits, rng = Limits.of(log, settings), np.random.default_rng(settings.seed)
     possible = limits.returns(gamma)
     horizon = _horizon(steps, gamma)
     # A unit is what is held out or resampled whole: an episode, or else a row.

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from q_learning.errors import InputError
 from q_learning.offline.choosing import choose
 from q_learning.offline.estimating import (
     FEWEST_EPISODES,
@@ -24,7 +23,6 @@ from q_learning.offline.settings import TABLE_HOLDOUT, FitSettings, TableFitSett
 from q_learning.offline.tally import Outcomes, Tally
 from q_learning.problems.log import Log
 from q_learning.problems.model import require_model_memory
-from q_learning.settings import option
 
 BETTER, NOT_SHOWN, TOO_LITTLE = "better", "not shown to be better", "too little data"
 
@@ -54,9 +52,7 @@ def fit_table(
 ) -> TableFit:
     assert log.states is not None
     settings, shape = settings or FitSettings(), (len(log.states), len(log.actions))
-    gamma, limits = settings.gamma, Limits.of(log, settings.reward_range)
-    if gamma == 1 and not limits.ends:
-        raise InputError(f"No episode of {log.name} ends, so {option('gamma')} must be below 1.")
+    gamma, limits = settings.gamma, Limits.of(log, settings)
     require_model_memory(*shape, len(log.all_steps))
     tally = Tally.of(log.all_steps, *shape)
     whole = tally.outcomes()

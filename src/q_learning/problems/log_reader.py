@@ -24,6 +24,7 @@ from q_learning.problems.log_sheets import (
     paid_role,
     read_sheet,
     refuse_features,
+    settle_dates,
 )
 from q_learning.problems.log_states import look_real, with_tuples
 from q_learning.problems.spellings import BLANK, coded, combined
@@ -171,7 +172,8 @@ def _checked_rows(sheet: Sheet, codes: dict[str, np.ndarray]) -> Rows:
     if "episode" in codes:
         sheet.refuse(codes["episode"] == BLANK, "episode", "a label")
     if "step" in sheet.numbers:
-        expected = "a number or a time such as 2025-12-31 23:59"
+        settle_dates(sheet, codes.get("episode"))
+        expected = "a number, or a date that reads one way only, such as 2025-12-31 23:59"
         sheet.refuse(acting & np.isnan(sheet.numbers["step"]), "step", expected)
     reward = np.full(len(action), np.nan)
     if paid := paid_role(sheet.found):

@@ -17,6 +17,12 @@ FEW_REWARDS = 64
 """With more distinct rewards than this, each transition keeps only their mean and spread."""
 
 STATE_ROLES = ("state", "next_state")
+# Dates as spreadsheets save them.
+DATE_ORDERS = {
+    "day_first": ("%d/%m/%y", "%d/%m/%Y", "%d.%m.%y", "%d.%m.%Y", "%d %b %Y", "%d-%b-%y"),
+    "month_first": ("%m/%d/%y", "%m/%d/%Y", "%b %d, %Y"),
+}
+CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,19 +94,8 @@ def count_sheet(head: Sheet) -> CountedSheet:
     keys = [column.sql for columns in found.values() for column in columns]
     if paid and len(np.unique(head.numbers[paid])) > FEW_REWARDS:
         keys.remove(found[paid][0].sql)
-        # Sums are taken about a typical reward, so that squares lose no digits.
-        centre = f"{float(np.nan_to_num(head.numbers[paid][0], posinf=0, neginf=0))!r}::DOUBLE"
-        reward = numbers[paid]
-        totals += [f"count({reward}) AS read", f"min({reward}) AS low", f"max({reward}) AS high"]
-        totals += [
-            f"sum({reward} - {centre}) AS s",
-            f"sum(({reward} - {centre}) * ({reward} - {centre})) AS ss",
-        ]
-        numbers[paid] = (
-            f"CASE WHEN read < n THEN NULL WHEN low = high THEN low ELSE {centre} + s / n END"
-        )
-        numbers |= {"scatter": "if(low = high, 0, greatest(ss - s * s / n, 0))"}
-        numbers |= {"low": "low", "high": "high"}
+        sums, summaries = _summary_sql(numbers[paid], head.numbers[paid][0])
+        totals, numbers = totals + sums, numbers | summaries | {paid: summaries["mean"]}
     grouped = ", ".join([*keys, *["spare"] * bool(table.layout)])
     table.keep(
         "groups",
@@ -118,6 +113,25 @@ def count_sheet(head: Sheet) -> CountedSheet:
     return CountedSheet(table, found, labels, dict(zip(numbers, values, strict=True)), keys=keys)
 
 
+def settle_dates(sheet: Sheet, episode: np.ndarray | None) -> None:
+    """Read ``3/4/2025`` as a step in the one way that fits every cell, or else the rows' order.
+
+    If that leaves it open and it matters, the cells stay unread.
+    """
+    readings = [sheet.numbers[name] for name in DATE_ORDERS if name in sheet.numbers]
+    most = max((np.isfinite(times).sum() for times in readings), default=0)
+    if not most:
+        return
+    readings = [times for times in readings if np.isfinite(times).sum() == most]
+    episode = np.zeros(len(readings[0]), int) if episode is None else episode
+    orders = [np.lexsort((times, episode)) for times in readings]
+    if not np.array_equal(orders[0], orders[-1]):
+        written = np.argsort(episode, kind="stable")
+        readings = [t for t, o in zip(readings, orders, strict=True) if (o == written).all()]
+    if readings:
+        sheet.numbers["step"] = np.fmax(sheet.numbers["step"], readings[0])
+
+
 def refuse_features(sheet: Sheet, role: str, needed: np.ndarray) -> None:
     """Raise for the first needed row in which a feature is not a finite number."""
     bad = ~np.isfinite(sheet.features[role]) & needed[:, None]
@@ -128,6 +142,21 @@ def refuse_features(sheet: Sheet, role: str, needed: np.ndarray) -> None:
         expected = f"a list of {widths[at]} finite numbers" if widths[at] else "a number"
         reason = sheet.table.unreadable(int(row), sheet.found[role][at], expected)
         raise InputError(f"{sheet.table.place(int(row))}: {reason}")
+
+
+def _summary_sql(reward: str, typical: float) -> tuple[list[str], dict[str, str]]:
+    """Aggregates of a group's rewards, and from them its mean and spread."""
+    # Sums are taken about a typical reward, so that squares lose no digits.
+    centre = f"({float(np.nan_to_num(typical, posinf=0, neginf=0))!r}::DOUBLE)"
+    off = f"({reward} - {centre})"
+    sums = [f"count({reward}) AS read", f"min({reward}) AS low", f"max({reward}) AS high"]
+    sums += [f"sum({off}) AS s", f"sum({off} * {off}) AS ss"]
+    return sums, {
+        "mean": f"CASE WHEN read < n THEN NULL WHEN low = high THEN low ELSE {centre} + s / n END",
+        "scatter": "if(low = high, 0, greatest(ss - s * s / n, 0))",
+        "low": "low",
+        "high": "high",
+    }
 
 
 def _feature_sql(table: Table, column: Column, width: int) -> list[str]:
@@ -150,5 +179,9 @@ def _number_sql(table: Table, found: Found) -> dict[str, str]:
             )
     for step in found.get("step", []):
         time = f"epoch(try_cast({step.sql}::VARCHAR AS TIMESTAMP))"
-        numbers["step"] = f"coalesce({table.number(step)}, {time})"
+        numbers["step"] = plain = f"coalesce({table.number(step)}, {time})"
+        for name, dates in DATE_ORDERS.items() if step.kind == "varchar" else ():
+            formats = [date + clock for date in dates for clock in CLOCKS]
+            parsed = f"epoch(try_strptime({step.sql}, {formats}))"
+            numbers[name] = f"CASE WHEN {plain} IS NULL THEN {parsed} END"
     return numbers
