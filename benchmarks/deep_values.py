@@ -1,4 +1,9 @@
-"""How close each value head comes to answers that are known exactly. Three seeds each."""
+"""How close each value head comes to answers that are known exactly. Three seeds each.
+
+python benchmarks/deep_values.py [maze] [distribution] [routes]
+"""
+
+import sys
 
 import numpy as np
 from harness import print_table
@@ -18,8 +23,8 @@ S...G
 ##T##
 
 G 20
-T -30
-slip 0.1
+T -20
+slip 0.2
 gamma 0.95
 """
 
@@ -53,6 +58,7 @@ def distribution_errors():
 
 def routes():
     rows, world = [], ql.parse_map(LEDGE)
+    settings = SETTINGS | {"learning_rate": 3e-3}  # a far tail is slow to learn
     for risk, level in ((None, None), ("cvar", 0.1)):
         runs = [
             ql.train(
@@ -60,9 +66,9 @@ def routes():
                 method="iqn",
                 risk=risk,
                 risk_level=level,
-                steps=60_000,
+                steps=40_000,
                 seed=seed,
-                **SETTINGS,
+                **settings,
             )
             for seed in SEEDS
         ]
@@ -72,7 +78,8 @@ def routes():
     print_table(["Attitude", "First move", "Exact value"], rows)
 
 
+JOBS = {"maze": maze_errors, "distribution": distribution_errors, "routes": routes}
+
 if __name__ == "__main__":
-    maze_errors()
-    distribution_errors()
-    routes()
+    for job in sys.argv[1:] or JOBS:
+        JOBS[job]()

@@ -68,7 +68,7 @@ def _measured(
 def _overestimation(
     findings: Findings, exact: bool, problem: Problem
 ) -> tuple[dict[str, Any], list[tuple[str, str]]]:
-    sign = -1 if problem.model and problem.model.costs else 1
+    sign = problem.sign
     predicted, realised = (sign * findings[name] for name in ("predicted", "realised"))
     gap = float((predicted - realised).mean())
     figures: dict[str, Any] = {

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class NetworkRun(Run):
-    """Its arrays can be read without JAX; acting and exporting need the ``deep`` extra."""
+    """Its arrays can be read without JAX; acting and exporting need the ``deep`` extra.
+
+    Where the problem has costs, ``returns``, ``values`` and ``q`` are costs too.
+    """
 
     kind: ClassVar[str] = "network"
 
@@ -51,14 +54,9 @@ class NetworkRun(Run):
     def episodes(self) -> int:
         return len(self.returns)
 
-    @property
-    def sign(self) -> int:
-        """-1 if the problem has costs. ``returns``, ``values`` and ``q`` are then costs too."""
-        return -1 if self.problem.model and self.problem.model.costs else 1
-
     def act(self, observation: Any, mask: Any = None) -> Any:
         if (model := self.problem.model) is not None:
-            q = self.q if self.sign > 0 or mask is None else -self.q
+            q = self.q if self.problem.sign > 0 or mask is None else -self.q
             return act_on_model(model, self.policy, q, observation, mask)
         if mask is not None and not self.actions.allowed(mask).any():
             raise InputError("The mask allows no action, so there is none to choose.")
@@ -69,7 +67,7 @@ class NetworkRun(Run):
         if (model := self.problem.model) is None:
             return self._greedy.values(observation, mask)
         values = self.q[state_number(model, observation)[0]]
-        return np.where(self.actions.allowed(mask), values, -self.sign * np.inf)
+        return np.where(self.actions.allowed(mask), values, -self.problem.sign * np.inf)
 
     def distribution(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
         """``(A, N)`` discounted returns in rising order, and their probabilities."""
@@ -78,7 +76,9 @@ class NetworkRun(Run):
                 "A scalar head has no distribution. Train c51, qr-dqn, iqn or rainbow."
             )
         returns, chances = self.agent.distribution(self.weights, self._row(observation))
-        return self.sign * returns[0, :, :: self.sign], chances[0, :, :: self.sign]
+        return self.problem.sign * returns[0, :, :: self.problem.sign], chances[
+            0, :, :: self.problem.sign
+        ]
 
     @cached_property
     def q(self) -> np.ndarray:
@@ -86,12 +86,12 @@ class NetworkRun(Run):
         agent = self.agent
         from q_learning.deep.scoring import q_table
 
-        return self.sign * q_table(self.problem, agent, self.weights) + 0.0
+        return self.problem.sign * q_table(self.problem, agent, self.weights) + 0.0
 
     @cached_property
     def policy(self) -> np.ndarray:
         """``(S,)``: the number of each state's greedy action, on a problem with a model."""
-        return (self.sign * self.q).argmax(axis=1)
+        return (self.problem.sign * self.q).argmax(axis=1)
 
     @cached_property
     def actions(self) -> Actions:

@@ -59,7 +59,7 @@ def _onnx_model(run: "NetworkRun") -> Any:
         inputs.append(port(allowed, bool, n_actions))
     actions = np.array(run.actions.values, np.int64)
     graph.node("Gather", actions, graph.node("ArgMax", values, axis=1, keepdims=0), name="action")
-    graph.node("Mul", values, np.float32(run.sign), name="values")
+    graph.node("Mul", values, np.float32(run.problem.sign), name="values")
     outputs = [port("action", np.int64, *actions.shape[1:]), port("values", np.float32, n_actions)]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "policy", inputs, outputs, graph.constants),

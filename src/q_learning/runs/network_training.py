@@ -47,7 +47,7 @@ def resume_network(
             f"problem has {spaces[0]} with actions {spaces[1]}."
         )
     actors.replay.restore(run.read_progress("replay"))
-    actors.returns, actors.lengths = (run.sign * run.returns).tolist(), run.lengths.tolist()
+    actors.returns, actors.lengths = (run.problem.sign * run.returns).tolist(), run.lengths.tolist()
     training.learner.restore(run.progress, run.read_progress("learner"), run.curve)
     named = {name: value for name, value in (run.named | length).items() if value is not None}
     return _supervised(training, problem, named, supervision)
@@ -68,7 +68,7 @@ def _supervised(
     from q_learning.runs.network_log import logging_to
 
     learner = training.learner
-    actors, sign = learner.actors, -1 if problem.model and problem.model.costs else 1
+    actors, sign = learner.actors, problem.sign
     settings = _recorded(learner.settings)
 
     def checkpoint() -> NetworkRun:
