@@ -57,7 +57,7 @@ def commands(states):
         "solve a table": "solve model.csv",
         "train": f"train world.map --steps {states * STEPS_A_STATE}",
         "verdict": "check world.map q.npy --gamma 1",
-        "export": "export run out.csv",
+        "export": "export run out.csv --force",
         "figures": "solve world.map --figures figures",
         "report": "report run --out page.html",
         "fit": "fit log.csv",

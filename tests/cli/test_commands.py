@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import q_learning as ql
+from q_learning.cli import output
 from q_learning.cli.app import run
 
 QLEARN = [sys.executable, "-m", "q_learning"]
@@ -62,6 +63,7 @@ def test_train_solve_evaluate_and_export(qlearn, tmp_path):
     assert qlearn("solve maze --out best --json")["optimal_value"] == pytest.approx(4.76099)
     assert qlearn("evaluate best --json")["mean_return"] == 7
     qlearn("export best maze.csv")
+    assert "--force" in qlearn("export best maze.csv", 2)
     assert '"(3, 0)",up,4.76' in (tmp_path / "maze.csv").read_text()
     assert "The greedy policy is optimal" in qlearn("train maze --initial-value -1 --epsilon 1")
 
@@ -69,6 +71,20 @@ def test_train_solve_evaluate_and_export(qlearn, tmp_path):
 def test_environment_arguments_reach_the_environment(qlearn):
     solved = qlearn("solve FrozenLake-v1 --env-arg is_slippery=false --env-arg map_name=8x8 --json")
     assert solved["optimal_value"] == pytest.approx(0.99**13)
+
+
+def test_evaluate_keeps_the_options_that_the_run_had(qlearn):
+    qlearn("solve maze --start 0,2 --slip 0.5 --out best")
+    assert qlearn("evaluate best --slip 0 --json")["mean_return"] == 12
+
+
+def test_ctrl_c_says_where_the_run_is(qlearn, monkeypatch):
+    monkeypatch.setattr(
+        output._Display,
+        "__call__",
+        lambda _, status: "steps" in status.figures and os.kill(os.getpid(), signal.SIGINT),
+    )
+    assert "--resume r" in qlearn("train --steps 1e12 --out r", 130)
 
 
 def test_check_exits_by_the_tolerance(qlearn):
@@ -89,6 +105,7 @@ def test_check_exits_by_the_tolerance(qlearn):
         ("train --gamma 2", "--gamma"),
         ("train --slip nan", "--slip"),
         ("train --steps many", "--steps"),
+        (f"train --figures {os.devnull}/figures", "not a folder"),
         ("train --colour red", "--colour"),
         ("train FrozenLake-v1 --env-arg slippery=1", "slippery"),
         ("train FrozenLake-v1 --env-arg slippery", "KEY=VALUE"),
@@ -111,8 +128,9 @@ def test_a_users_module_is_imported_only_when_named(qlearn, tmp_path, monkeypatc
         qlearn("train talker:Talker-v0 --steps 50 --eval-episodes 5 --out r --json")["mean_return"]
         == 1
     )
-    with pytest.raises(FileNotFoundError, match="my own fault"):
+    with pytest.raises(FileNotFoundError, match="my own fault") as caught:
         run(["train", "talker:Talker-v0", "--env-arg", "fragile=True"])
+    assert "qlearn train talker:Talker-v0 --resume runs/" in caught.value.__notes__[0]
     monkeypatch.delitem(sys.modules, "talker")
     assert ql.load("r").act(0) == 1
     assert "again" in qlearn("evaluate r", 2)

@@ -64,6 +64,12 @@ def test_only_the_total_can_change(tmp_path):
     assert ql.train("maze", resume=tmp_path, alpha=0.5, steps=200).steps == 200
 
 
+def test_another_simulator_is_refused(tmp_path):
+    ql.train("CartPole-v1", bins=3, steps=10, eval_episodes=2, out=tmp_path)
+    with pytest.raises(ql.InputError, match="trained on CartPole-v1, not on MountainCar"):
+        ql.train("MountainCar-v0", resume=tmp_path, steps=20)
+
+
 def test_an_error_in_the_environment_keeps_what_was_learned(tmp_path):
     env, calls = Hidden(ql.maze(0.2)), iter(range(1500))
     step, named = env.step, {"steps": 3000, "eval_episodes": 5}
@@ -125,6 +131,9 @@ def test_damage_and_newer_formats_get_clear_errors(tmp_path):
             with pytest.raises(ql.InputError, match="damaged"):
                 ql.load(copy)
     record = json.loads((good / "run.json").read_text())
+    (good / "run.json").write_text(json.dumps(record | {"settings": {}}))
+    with pytest.raises(ql.InputError, match="checksum"):
+        ql.load(good)
     (good / "run.json").write_text(json.dumps(record | {"format": FORMAT + 1}))
     with pytest.raises(ql.InputError, match="Upgrade"):
         ql.load(good)

@@ -203,3 +203,24 @@ def test_a_binned_run_keeps_its_best_table():
     assert run.verdict.mean_return > 30
     with pytest.raises(ql.InputError, match="each of the 4"):
         ql.train("CartPole-v1", bins=(3, 3))
+
+
+def test_homemade_environments_work_or_are_told_what_is_wrong():
+    env = corridor()
+    env.P, rule = np.array([0.2, 0.8]), env.rule
+    env.rule = lambda *given: (rule(*given)[0], np.array([-1.0]), rule(*given)[2])
+    reset = env.reset
+
+    def reset_the_old_way(seed=None):
+        if seed is not None:
+            env.np_random = np.random.RandomState(seed)
+        return reset()
+
+    env.reset = reset_the_old_way
+    assert ql.train(env, **QUICK).verdict.mean_return == -4
+    env.step = lambda action: (0, 0.0, True, {})
+    with pytest.raises(ql.InputError, match=r"step must return .*truncated"):
+        ql.train(env, **QUICK)
+    env.reset = lambda seed=None: 4
+    with pytest.raises(ql.InputError, match="reset must return"):
+        ql.train(env, **QUICK)

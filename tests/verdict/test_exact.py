@@ -97,3 +97,26 @@ def test_reading_a_run():
         True,
         False,
     ]
+
+
+def test_a_table_that_prefers_an_unavailable_action_is_told_so():
+    q = ql.solve("Taxi-v4").q
+    for filler, warned in ((100, True), (-100, False)):
+        notes = ql.check("Taxi-v4", np.where(np.isinf(q), filler, q), gamma=0.99).verdict.notes
+        assert any("must mask them" in note for note in notes) == warned
+
+
+def test_a_finite_horizon_acts_and_exports_by_step(tmp_path):
+    # From "poor", investing pays 0 now and 10 a step later.
+    model = ql.TabularModel.from_transitions(
+        [0, 0, 0, 1],
+        [0, 1, 2, 0],
+        [0, 1, 0, 1],
+        1.0,
+        [2, 0, 1, 10],
+        states=["poor", "rich"],
+        actions=["work", "invest", "beg"],
+    )
+    solved = ql.solve(model, horizon=3)
+    assert [solved.act("poor", [0, 1, 1], step=step) for step in (0, 2)] == ["invest", "beg"]
+    assert solved.export(tmp_path / "p.csv").read_text().splitlines()[-1] == "2,poor,work"

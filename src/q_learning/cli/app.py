@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
@@ -36,6 +37,7 @@ def make_app() -> App:
         name="qlearn",
         help="Q-learning that tells you how right it is.",
         help_format="plaintext",
+        suppress_keyboard_interrupt=False,
         version=_version,
         default_parameter=Parameter(show_default=False),
     )
@@ -65,7 +67,8 @@ def run(arguments: Sequence[str]) -> int:
             raise
         return _report("Stopped.", error, error.code if isinstance(error.code, int) else 1)
     except OSError as error:
-        if hasattr(error, "__notes__"):  # from the user's environment, whose traceback matters
+        calls = {frame.name for frame in traceback.extract_tb(error.__traceback__)}
+        if calls & {"make_by_id", "reset", "step"}:  # in the user's environment, so theirs to see
             raise
         return _report(f"Error: {error}", error, 2)
 

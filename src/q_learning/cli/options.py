@@ -7,9 +7,11 @@ to say, so that Python and the command line give one and the same message.
 import ast
 import dataclasses
 import inspect
+import os
 import types
 import typing
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from cyclopts import Group, Parameter
@@ -28,7 +30,19 @@ Out = Annotated[
     str | None,
     Parameter(help="A new folder for the run. Default: one under runs/.", group=OUTPUT),
 ]
-Figures = Annotated[str | None, Parameter(help="A folder for figures.", group=OUTPUT)]
+
+
+def _folder_can_exist(kind: Any, value: str | None) -> None:
+    """Refuse before the work, not after it."""
+    path = Path(value or ".").absolute()
+    nearest = next(place for place in (path, *path.parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ValueError(f"{nearest} is not a folder that can be written to.")
+
+
+Figures = Annotated[
+    str | None, Parameter(help="A folder for figures.", group=OUTPUT, validator=_folder_can_exist)
+]
 
 PYTHON_ONLY = ("encoder",)
 

@@ -22,14 +22,16 @@ def say(text: str) -> None:
 
 def present(result: Any, as_json: bool, figures: str | None = None, **more: Any) -> None:
     """Show a result, and draw its figures if a folder is named. ``more`` adds JSON keys."""
+    if figures:  # first, since a reader such as `head` may close the output early
+        from q_learning.views.figures import save_figures
+
+        more["figures"] = [str(path) for path in save_figures(result, figures)]
     if not as_json:
         from q_learning.views.terminal import show
 
         show(result)
     if figures:
-        from q_learning.views.figures import save_figures
-
-        more["figures"] = [str(path) for path in save_figures(result, figures)]
+        sys.stdout.flush()
         say(f"Figures: {', '.join(more['figures'])}")
     if as_json:
         from q_learning.runs.folder import json_ready

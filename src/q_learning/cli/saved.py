@@ -1,5 +1,6 @@
 """Commands on a saved run: ``qlearn evaluate`` and ``export``."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -7,6 +8,7 @@ from cyclopts import Parameter
 import q_learning as ql
 from q_learning.cli.options import OUTPUT, Json, parsed, with_settings
 from q_learning.cli.output import present, say, working, wrote
+from q_learning.errors import InputError
 from q_learning.problems.options import ProblemOptions
 from q_learning.verdict.settings import RANDOM, EvaluateSettings, RecordSettings
 
@@ -40,7 +42,10 @@ def export(
     file: Annotated[str, Parameter(help="A .csv for a table, or an .onnx for a network.")],
     /,
     *,
+    force: Annotated[bool, Parameter(help="Replace the file if it exists.", negative="")] = False,
     json: Json = False,
 ) -> None:
+    if Path(file).exists() and not force:
+        raise InputError(f"{file} exists. Name another file, or pass --force to replace it.")
     path = ql.load(run).export(file)
     wrote(path, json, run=run)

@@ -55,7 +55,8 @@ def make_by_id(name: str, arguments: dict[str, Any]) -> gymnasium.Env:
     except ModuleNotFoundError as error:
         raise InputError(f"{name} cannot be made: {error.__cause__ or error}.") from error
     except (TypeError, ValueError, KeyError) as error:
-        if not arguments or isinstance(error, InputError):
+        own_fault = ":" in name and "keyword argument" not in str(error)
+        if not arguments or own_fault or isinstance(error, InputError):
             raise
         reason = str(error).partition(" was raised from")[0]
         raise InputError(f"{name} does not take {arguments} (--env-arg): {reason}") from error

@@ -141,5 +141,6 @@ def _binned(numbers: Sequence[Any], edges: Edges) -> tuple[Any, ...]:
 def _bin_text(cell: int, edges: list[float] | None) -> Any:
     if edges is None:
         return cell
-    bounds = [-math.inf, *edges, math.inf]
+    dust = 1e-12 * max(map(abs, edges), default=0)  # an edge at 0, but for rounding
+    bounds = [-math.inf, *(edge if abs(edge) > dust else 0 for edge in edges), math.inf]
     return f"{bounds[cell]:.6g}..{bounds[cell + 1]:.6g}"

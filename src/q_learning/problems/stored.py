@@ -1,6 +1,8 @@
 """A problem inside a saved run. A map or a model is kept whole; a simulator, by its name."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -57,22 +59,31 @@ def restore_problem(record: dict[str, Any], arrays: Arrays) -> Problem:
 
 
 def named_again(stored: Problem, source: Any, options: ProblemOptions | None = None) -> Problem:
-    """The problem of a saved run: as stored if ``source`` is None, else opened from ``source``.
+    """The problem of a saved run: as stored if nothing is named, else opened again.
 
-    A source with the stored name gets the stored options, unless it is given options of its own.
+    The run's own problem keeps its stored options, under any that are given now.
     """
-    given = options is not None and bool(options.as_dict())
+    given, name = options.as_dict() if options else {}, stored.source.get("name")
     if source is None and not given:
         return stored
+    if source is None and (name is None or (":" in name and stored.make_env)):
+        raise InputError(f"Name the problem {stored.name} again to go with these options.")
     from q_learning.problems.opening import open_problem
 
-    source = stored.source.get("name") if source is None else source
-    if source is None or (given and ":" in str(source) and source is stored.source.get("name")):
-        raise InputError(f"Name the problem {stored.name} again to go with these options.")
-    if not given:
-        same = isinstance(source, str) and source == stored.source.get("name")
-        options = ProblemOptions.of(stored.source["options"] if same else {})
-    return open_problem(source, options or ProblemOptions())
+    if source is None or names_the_same(stored, source):
+        kept = stored.source["options"]
+        if "env_args" in kept and "env_args" in given:
+            given["env_args"] = kept["env_args"] | given["env_args"]
+        given = kept | given
+    return open_problem(name if source is None else source, ProblemOptions.of(given))
+
+
+def names_the_same(stored: Problem, source: Any) -> bool:
+    """Whether ``source`` is the name, or a path to the file, that the problem was opened by."""
+    name = stored.source.get("name")
+    if name is None or not isinstance(source, str | os.PathLike):
+        return False
+    return source == name or str(Path(source).expanduser().resolve()) == name
 
 
 def _remade(record: dict[str, Any]) -> Any:

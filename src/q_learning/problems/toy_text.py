@@ -25,7 +25,7 @@ TRIAL_STEPS = 50_000
 
 
 def has_table(env: gymnasium.Env) -> bool:
-    return hasattr(env.unwrapped, "P")
+    return isinstance(getattr(env.unwrapped, "P", None), dict | list)
 
 
 def model_from_gymnasium(env: gymnasium.Env | str, *, masks: bool = False) -> TabularModel:
@@ -47,14 +47,15 @@ def model_from_gymnasium(env: gymnasium.Env | str, *, masks: bool = False) -> Ta
             for a, action in enumerate(actions)
             for chance, next_state, reward, ends in _listed(base.P, state, action)
         ]
-        columns = [np.array(column) for column in zip(*rows, strict=True)]
+        state, action, next_state, chance, _, ends = columns = list(
+            map(np.array, zip(*rows, strict=True))
+        )
     except (TypeError, ValueError) as error:
         raise InputError(
             "Its table P[state][action] must list (probability, next state, reward, terminated)."
         ) from error
     # A state that is only ever entered as the episode ends is terminal, whatever its own rows say.
     start = getattr(base, "initial_state_distrib", None)
-    state, action, next_state, chance, _, ends = columns
     ends = ends.astype(bool)
     terminal = np.isin(state, next_state[ends & (chance > 0)])
     build: dict[str, Any] = {"states": states, "actions": actions}

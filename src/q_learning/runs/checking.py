@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from q_learning.errors import InputError
+from q_learning.planning.bellman import state_values
 from q_learning.planning.solution import Solution
 from q_learning.problems.opening import open_problem
 from q_learning.problems.options import ProblemOptions
@@ -15,7 +16,7 @@ from q_learning.settings import given, option
 from q_learning.verdict.exact import Grader
 from q_learning.verdict.reading import Entry, worst_entries
 from q_learning.verdict.settings import CheckSettings
-from q_learning.verdict.verdict import Verdict
+from q_learning.verdict.verdict import Verdict, count
 
 WORST_SHOWN = 8
 
@@ -64,6 +65,14 @@ def check(problem: Any, table: Any, **settings: Any) -> CheckedTable:
     q, notes = read_q_table(table, opened, chosen.actions)
     sign, grader = model.sign, Grader.of(opened, gamma)
     verdict = grader.verdict(q, tolerance=chosen.tolerance)
+    # Entries that were left blank or infinite arrive as 0, and mislead nobody.
+    barred = np.where(model.available | (q == 0), -np.inf, q).max(axis=1)
+    if misled := int((barred > state_values(model, q))[model.reachable].sum()):
+        note = (
+            f"In {count(misled, 'state')} the best entry is for an action that is not available "
+            "there. The policy graded here leaves such actions out, and yours must mask them too."
+        )
+        notes = (*notes, note)
     verdict = replace(verdict, outcome="converged" if verdict.converged else "not converged")
     worst = [
         Entry(state, action, sign * value, sign * backup, sign * optimal)

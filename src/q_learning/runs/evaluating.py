@@ -59,6 +59,13 @@ def evaluate(
     possible = saved.verdict.figures.get("possible_returns", ()) if saved else ()
     name = RANDOM if not saved else "epsilon-greedy" if logging.epsilon else "greedy"
     verdict = measured_verdict(played, possible, name)
+    where = [f"{key}={value}" for key, value in opened.source.get("options", {}).items()]
+    verdict = verdict.extended(
+        {"problem": opened.name}, [("Played on", ", ".join([opened.name, *where]))]
+    )
+    if saved and saved.settings.get("average"):
+        rate = float(played.returns.sum() / played.lengths.sum())
+        verdict = verdict.extended({"mean_per_step": rate}, [("Mean a step", f"{rate:.6g}")])
     if recorder:
         path, rows = str(recorder.write()), len(recorder.rows)
         verdict = verdict.extended({"log": path, "rows": rows}, [("Log", f"{path}, {rows:,} rows")])

@@ -95,9 +95,10 @@ def write_folder(folder: Path, record: Mapping[str, Any], parts: Parts) -> None:
                     safetensors.numpy.save_file(arrays, scratch)
                 except safetensors.SafetensorError as error:
                     raise OSError(f"Cannot write {path}: {error}") from error
-    manifest = {"format": FORMAT, **record, "parts": checksums}
+    manifest = json_ready({"format": FORMAT, **record, "parts": checksums}, _tagged)
+    manifest["checksum"] = zlib.crc32(json.dumps(manifest).encode())
     with replacing(folder / MANIFEST) as scratch:
-        scratch.write_text(json.dumps(json_ready(manifest, _tagged), indent=1), encoding="utf-8")
+        scratch.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
     for name, checksum in checksums.items():
         for stale in folder.glob(f"{name}-????????.safetensors"):
             if stale != _part_path(folder, name, checksum):
@@ -110,12 +111,16 @@ def read_record(folder: Path) -> dict[str, Any]:
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a saved run: it has no {MANIFEST}.")
     with damage_reported(folder):
-        record = json.loads((folder / MANIFEST).read_bytes(), object_hook=_untagged)
+        text = (folder / MANIFEST).read_bytes()
+        record = json.loads(text, object_hook=_untagged)
         if record["format"] > FORMAT:
             raise InputError(
                 f"{folder} was saved in format {record['format']}, and this release reads formats "
                 f"up to {FORMAT}. Upgrade q_learning."
             )
+        plain = json.loads(text)
+        if plain.pop("checksum", None) not in (None, zlib.crc32(json.dumps(plain).encode())):
+            raise ValueError(f"{MANIFEST} does not match its checksum")
     return record
 
 

@@ -18,7 +18,7 @@ from q_learning.problems.opening import open_problem
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
 from q_learning.progress import Callback
-from q_learning.runs.acting import POLICY_FILE, act_on_model, export_csv
+from q_learning.runs.acting import POLICY_FILE, act_on_model, export_csv, state_number
 from q_learning.runs.folder import Arrays, Out, Parts, folder_for
 from q_learning.runs.run import Run
 from q_learning.settings import given
@@ -107,14 +107,17 @@ class SolvedRun(Run):
 
     def act(self, observation: Any, mask: Any = None, step: int = 0) -> Any:
         """The optimal action; under a finite horizon, after ``step`` steps."""
-        policy = self.policy
+        policy, q = self.policy, self.optimum.q
         if self.step_policies is not None:
-            if not 0 <= step < len(self.step_policies):
-                raise InputError(
-                    f"step must be from 0 to {len(self.step_policies) - 1}, got {step}."
-                )
+            horizon = len(self.step_policies)
+            if not 0 <= step < horizon:
+                raise InputError(f"step must be from 0 to {horizon - 1}, got {step}.")
             policy = self.step_policies[step]
-        return act_on_model(self.model, policy, self.optimum.q, observation, mask)
+            state = state_number(self.model, observation)[0]
+            if step and mask is not None and not np.ravel(mask)[policy[state] :][:1].all():
+                # Only the first step's table is kept, and the next best action needs this step's.
+                q = solve_model(self.model, gamma=self.optimum.gamma, horizon=horizon - step).q
+        return act_on_model(self.model, policy, q, observation, mask)
 
     def policy_columns(self) -> dict[str, Any]:
         """The columns of ``policy.csv``: a row for each state that is not terminal."""
@@ -123,18 +126,19 @@ class SolvedRun(Run):
         return {"state": (model.states, rows), "action": actions, "value": self.values[rows]}
 
     def export(self, path: str | os.PathLike[str]) -> Path:
-        return export_csv(path, self.policy_columns())
+        """Under a finite horizon, a row says which action holds in a state from its step on."""
+        model, policies = self.model, self.step_policies
+        if policies is None:
+            return export_csv(path, self.policy_columns())
+        steps, states = np.nonzero(np.vstack([~model.terminal, policies[1:] != policies[:-1]]))
+        columns = {"from_step": steps, "state": (model.states, states)}
+        return export_csv(path, columns | {"action": (model.actions, policies[steps, states])})
 
     def write(self, folder: Path) -> Path:
         super().write(folder)
-        self.export(folder / POLICY_FILE)
-        if (policies := self.step_policies) is not None:
-            # A row says which action holds from its step on, so a long horizon stays a short file.
-            changed = np.vstack([~self.model.terminal, policies[1:] != policies[:-1]])
-            steps, states = np.nonzero(changed)
-            columns = {"from_step": steps, "state": (self.model.states, states)}
-            columns["action"] = (self.model.actions, policies[steps, states])
-            export_csv(folder / "policy_by_step.csv", columns)
+        export_csv(folder / POLICY_FILE, self.policy_columns())
+        if self.step_policies is not None:
+            self.export(folder / "policy_by_step.csv")
         return folder
 
     def stored(self) -> tuple[dict[str, Any], Parts]:

@@ -83,6 +83,9 @@ def supervise(
         if folder and not saving:
             run.write(folder)
             command = "qlearn compare" if run.kind == "comparison" else "qlearn train"
+            name = run.problem.source.get("name", "")
+            if run.problem.make_env and ":" in name:  # a module is imported only when it is named
+                command += f" {name}"
             error.add_note(f"What was learned is saved. To go on: {command} --resume {folder}")
         raise
 

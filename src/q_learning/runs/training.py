@@ -11,7 +11,7 @@ from q_learning.errors import InputError, require_extra, suggestion
 from q_learning.problems.opening import open_problem
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
-from q_learning.problems.stored import named_again
+from q_learning.problems.stored import named_again, names_the_same
 from q_learning.progress import Callback
 from q_learning.runs.folder import Out, folder_for, json_ready
 from q_learning.runs.run import load
@@ -140,6 +140,11 @@ def _resume(
                 "Only steps or episodes can change."
             )
     problem = replace(named_again(run.problem, source), notes=run.problem.notes)
+    # A model is compared entry by entry. Of a simulator, only the name can be.
+    if run.problem.model is None and source is not None and not names_the_same(run.problem, source):
+        renamed = problem.name.split(":")[-1] != run.problem.name.split(":")[-1]
+        if renamed or (problem.source and run.problem.source):
+            raise InputError(f"The run was trained on {run.problem.name}, not on {problem.name}.")
     with folder_for(out, problem.name) as elsewhere:
         supervision = replace(supervision, folder=elsewhere or folder)
         if run.kind == "network":

@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 
 from q_learning.errors import InputError
+from q_learning.problems.outcomes import well_formed
 from q_learning.problems.spaces import Actions, Coordinates
 from q_learning.problems.state_index import Edges
 from q_learning.settings import option
@@ -56,7 +57,7 @@ def bin_edges(
 def _survey(env: gymnasium.Env, coordinates: Coordinates, max_steps: int, seed: int) -> np.ndarray:
     """``(SURVEY_STEPS, coordinates)``: what random play sees."""
     actions, rng = Actions(env.action_space), np.random.default_rng(seed)
-    seen, (observation, info), length = [], env.reset(seed=seed), 0
+    seen, (observation, info), length = [], well_formed("reset", env.reset(seed=seed)), 0
     for step, pick in enumerate(rng.random(SURVEY_STEPS).tolist()):
         try:
             seen.append(coordinates.checked(observation))
@@ -65,9 +66,8 @@ def _survey(env: gymnasium.Env, coordinates: Coordinates, max_steps: int, seed: 
         offered = np.flatnonzero(actions.allowed(info.get("action_mask")))
         over = not offered.size
         if not over:
-            observation, _, ended, cut, info = env.step(
-                actions.values[offered[int(pick * offered.size)]]
-            )
+            action = actions.values[offered[int(pick * offered.size)]]
+            observation, _, ended, cut, info = well_formed("step", env.step(action))
             length += 1
             over = ended or cut or length == max_steps
         if over:

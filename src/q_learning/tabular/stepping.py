@@ -11,6 +11,7 @@ from gymnasium.spaces import Discrete
 from gymnasium.vector import VectorEnv
 
 from q_learning.errors import InputError
+from q_learning.problems.outcomes import finite_reward, well_formed
 from q_learning.problems.problem import Problem
 from q_learning.problems.spaces import Actions, space_record
 from q_learning.problems.state_index import StateIndex
@@ -35,6 +36,7 @@ class Stepper:
         self.env, self.index, self.actions, self.seed = env, index, Actions(env.action_space), seed
         self.origin: dict[str, Any] | None = None
         self.trail: list[int] = []
+        self._has_stepped = False
         self._masks: dict[
             int, bytes
         ] = {}  # each row's last mask, to notice cheaply that it changed
@@ -70,7 +72,8 @@ class Stepper:
         self, loop: Iterator[int], inbox: np.ndarray, allowed: np.ndarray, clock: Any
     ) -> None:
         """Answer the loop's requests until it pauses. Every line here runs on every step."""
-        step, values, remember = self.env.step, self.actions.values, self.trail.append
+        step = self.env.step if self._has_stepped else self._first_step
+        values, remember = self.actions.values, self.trail.append
         rows, key, masks = self.index.rows, self.index.key, self._masks
         post: Any = inbox.data  # a memoryview is written faster than an array
         isfinite, plain = math.isfinite, isinstance(self.index.coordinates.space, Discrete)
@@ -96,13 +99,13 @@ class Stepper:
             post[2] = TERMINAL if terminal else CUT if cut else GOES_ON
             remember(request)
         if clock["state"] == RESET and self.trail:
-            self.origin, self.trail = dict(self.env.np_random.bit_generator.state), []
+            self.origin, self.trail = dict(self._bits().state), []
 
     def replay(self) -> int | None:
         """Bring the environment to where the run stopped. Return the row of its state, if any."""
         if self.origin is not None:
             self.env.reset(seed=self.seed)
-            self.env.np_random.bit_generator.state = self.origin
+            self._bits().state = self.origin
         requests, self.trail, over = self.trail, [], True
         for request in requests:
             if request == RESET:
@@ -118,27 +121,31 @@ class Stepper:
     @contextlib.contextmanager
     def lent(self) -> Iterator[gymnasium.Env]:
         """Lend the environment between episodes, and get it back with its random stream intact."""
-        generator = self.env.np_random
-        state = generator.bit_generator.state
+        generator, bits = self.env.np_random, self._bits()
+        state = bits.state
         try:
             yield self.env
         finally:
-            generator.bit_generator.state = state
+            bits.state = state
             self.env.np_random = generator
 
     def _reset(self) -> tuple[Any, dict[str, Any]]:
-        return self.env.reset(seed=None if self.trail or self.origin else self.seed)
+        seed = None if self.trail or self.origin else self.seed
+        return well_formed("reset", self.env.reset(seed=seed))
+
+    def _first_step(self, action: Any) -> Any:
+        self._has_stepped = True
+        return well_formed("step", self.env.step(action))
+
+    def _bits(self) -> Any:
+        generator: Any = self.env.np_random  # older code puts a RandomState here
+        return getattr(generator, "bit_generator", None) or generator._bit_generator
 
     def _checked(
         self, observation: Any, reward: Any, request: int, clock: Any
     ) -> tuple[int, float]:
         with _placed(request, clock):
-            try:
-                number = float(np.asarray(reward, float).item())
-            except (TypeError, ValueError):
-                number = math.nan
-            if not math.isfinite(number):
-                raise InputError(f"The reward is {reward!r}, not a finite number.")
+            number = finite_reward(reward)
             return self.index.add(observation), number
 
     def _apply(

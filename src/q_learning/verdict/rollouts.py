@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from q_learning.errors import InputError
+from q_learning.problems.outcomes import finite_reward
 from q_learning.progress import Callback, Status
 from q_learning.verdict.intervals import mean_interval
 from q_learning.verdict.verdict import Verdict, count, number
@@ -66,7 +67,8 @@ def play(
         while not over:
             action = policy(observation, info.get("action_mask"))
             following, raw_reward, ended, cut, info = env.step(action)
-            reward, length = float(raw_reward), length + 1
+            plain = isinstance(raw_reward, int | float)
+            reward, length = float(raw_reward) if plain else finite_reward(raw_reward), length + 1
             total, discounted, weight = total + reward, discounted + weight * reward, weight * gamma
             over = ended or cut or length == max_steps
             if watch:

@@ -81,7 +81,7 @@ class Table:
         texts = []
         for taken, ties in zip(self.policy(rows).tolist(), self.ties(rows), strict=True):
             tied = [taken, *(a for a in np.flatnonzero(ties).tolist() if a != taken)]
-            more = f" or {len(tied) - most:,} more" if len(tied) > most else ""
+            more = f" (and {len(tied) - most:,} more)" if len(tied) > most else ""
             texts.append(" or ".join(self.action_names[a] for a in tied[:most]) + more)
         return texts
 
