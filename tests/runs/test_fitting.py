@@ -1,6 +1,8 @@
 import json
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -110,3 +112,8 @@ def test_a_refused_fit_leaves_no_folder(tmp_path, settings, message):
 def test_a_table_is_fitted_without_jax():
     script = "import sys, q_learning as ql; ql.fit(dict(s=[0], a=[0], r=[1], sp=[0]));"
     subprocess.run([sys.executable, "-c", script + "assert 'jax' not in sys.modules"], check=True)
+
+
+def test_the_example(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "from_a_log.py"))
+    assert "The new policy is better" in capsys.readouterr().out
