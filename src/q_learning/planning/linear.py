@@ -9,9 +9,12 @@ is checked before it is believed:
 - elimination with no subtraction, which is slow but right however long the chain takes to end.
 """
 
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -25,10 +28,24 @@ Inverse = Callable[[np.ndarray], np.ndarray | None]
 
 ANY_FILL_STATES = 500
 """Up to this size a factorisation is cheap even if it fills completely."""
-SWEPT_STATES, SUPERLU_STATES = 40_000, 250_000
-"""Past the first size sweeps may win. Past the second, SuperLU would delay Ctrl-C for too long."""
+SWEPT_STATES, SUPERLU_STATES = 40_000, 2_500_000
+"""Past the first size sweeps may win. Past the second, SuperLU would need too much memory."""
 FEW_STEPS, MOST_STEPS = 2e3, 1e13
 """An answer loses a digit for each power of ten in the chain's expected number of steps."""
+
+
+def _aside(work: Callable[[], Any]) -> Any:
+    """Do one long call into C on a thread that can be abandoned, so that Ctrl-C is answered."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future.result()
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +103,7 @@ class System:
 
     def _methods(self) -> Iterator[Inverse]:
         n = len(self.leaks)
-        if not self._narrow:
+        if not self._narrow and "_factors" not in vars(self):  # once factored, nothing is quicker
             if self.try_sweeps and n > SWEPT_STATES and self._depth >= LOCAL:
                 yield self._sweep
             if self._depth < self._flat_enough:
@@ -141,7 +158,10 @@ class System:
         system = sparse.diags_array(self.diagonal, format="csr") - self.moves
         options = {"diag_pivot_thresh": 0, "relax": 1, "panel_size": 2}
         try:
-            factors = splu(system.T, "MMD_AT_PLUS_A", **options, options={"SymmetricMode": True})
+            factor = partial(
+                splu, system.T, "MMD_AT_PLUS_A", **options, options={"SymmetricMode": True}
+            )
+            factors = _aside(factor) if len(self.leaks) > SWEPT_STATES else factor()
         except RuntimeError:
             return lambda b: None
         return lambda b: factors.solve(b, "T")

@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from q_learning.planning.arguments import ModelLike, as_model
+from q_learning.planning.arguments import ModelLike, as_model, as_policy
+from q_learning.planning.chain import Chain
 from q_learning.planning.evaluation import evaluate_policy, limited_value, start_value
+from q_learning.planning.graphs import leading_to
 from q_learning.problems.grid import GridWorld
 from q_learning.problems.model import TabularModel
 from q_learning.verdict.reading import greedy_policy
@@ -33,11 +35,21 @@ def evaluate_greedy(model: ModelLike, q: ArrayLike, max_steps: int | None = None
 def policy_episodes(source: ModelLike, policy: np.ndarray, max_steps: int | None) -> GreedyEpisodes:
     model = as_model(source)
 
+    policy = as_policy(model, policy)
+
     def mean_total(per_transition: np.ndarray) -> float:
         counted = replace(model, rewards=per_transition.astype(float, copy=False))
-        if max_steps is None:
+        if max_steps is not None:
+            return start_value(model, limited_value(counted, policy, max_steps))
+        rewards = counted.expected_rewards[np.arange(model.n_states), policy]
+        if may_loop and rewards[chain.loops >= 0].any():
             return start_value(model, evaluate_policy(counted, policy, 1.0))
-        return start_value(model, limited_value(counted, policy, max_steps))
+        return start_value(model, until_the_end(rewards))
+
+    if max_steps is None:  # one system of equations serves every total
+        chain = Chain.of(model, policy)
+        may_loop = leading_to(chain.matrix, chain.loops >= 0)[model.start > 0].any()
+        until_the_end = chain.totals(chain.loops < 0)
 
     shares = {name: mean_total(ends) for name, ends in _exits(source, model).items()}
     return GreedyEpisodes(
