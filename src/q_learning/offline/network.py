@@ -10,15 +10,19 @@ from q_learning.offline.cql import Data, Trained, train_cql
 from q_learning.offline.estimating import episode_returns, weighted
 from q_learning.offline.fqe import Policy, fitted_value
 from q_learning.offline.limits import Limits, Range
-from q_learning.offline.settings import NETWORK_HOLDOUT, FitSettings, NetworkFitSettings
+from q_learning.offline.settings import (
+    FEWEST_HELD_EPISODES,
+    FEWEST_HELD_ROWS,
+    NETWORK_HOLDOUT,
+    FitSettings,
+    NetworkFitSettings,
+)
 from q_learning.problems.log import Log, Steps
 from q_learning.progress import Callback, Status
 from q_learning.verdict.intervals import mean_interval
 
 EVALUATIONS = 3
 MOST_STARTS, CHUNK = 1024, 2**14
-# Fewer held-out rows or episodes than these are not evaluated at all.
-FEWEST_ROWS, FEWEST_EPISODES = 500, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,7 @@ class NetworkFit:
     trained: Trained
     estimates: list[float]  # one for each fitted Q evaluation; none if too little was held out
     held_rows: int
+    held_episodes: int  # a row counts as one where the episodes are not known
     agreement: float | None  # the share of held-out rows in which the policy does as was logged
     logged: tuple[float, Range] | None  # a value and its interval, if the episodes are known
     limits: Limits
@@ -65,7 +70,7 @@ def fit_network(
     estimates: list[float] = []
     episodic = len(steps.lengths) > 1
     starts = rng.permutation(steps.state[steps.first] if episodic else steps.state)[:MOST_STARTS]
-    enough = len(held) >= FEWEST_ROWS and len(held_units) >= FEWEST_EPISODES
+    enough = len(held) >= FEWEST_HELD_ROWS and len(held_units) >= FEWEST_HELD_EPISODES
     for done in range(EVALUATIONS * enough):
         if callback and callback(Status("Evaluating", done, EVALUATIONS, "fits")):
             break
@@ -73,7 +78,7 @@ def fit_network(
         resampled = _data(steps, held.repeat(copies[units[held]]), gamma, lowest)
         estimates.append(fitted_value(resampled, policy, n_actions, starts, horizon, possible, rng))
     logged = _logged(steps, gamma, possible, horizon) if episodic else None
-    return NetworkFit(trained, estimates, len(held), agreement, logged, limits)
+    return NetworkFit(trained, estimates, len(held), len(held_units), agreement, logged, limits)
 
 
 def _horizon(steps: Steps, gamma: float) -> float:

@@ -7,6 +7,8 @@ from q_learning.errors import InputError
 from q_learning.settings import DEFAULT_GAMMA, MAX_COUNT, Settings, option, setting
 
 TABLE_HOLDOUT, NETWORK_HOLDOUT = 0.5, 0.2
+# With fewer held-out rows or episodes than these, a network is not evaluated at all.
+FEWEST_HELD_ROWS, FEWEST_HELD_EPISODES = 500, 5
 
 NETWORK_NAMES = (
     *("head", "atoms", "value_min", "value_max", "risk", "risk_level"),

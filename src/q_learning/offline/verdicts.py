@@ -6,6 +6,7 @@ import numpy as np
 
 from q_learning.offline.describing import log_figures, log_size, suspicions
 from q_learning.offline.limits import Limits, Range
+from q_learning.offline.settings import FEWEST_HELD_EPISODES, FEWEST_HELD_ROWS
 from q_learning.offline.table import BETTER, NOT_SHOWN, TOO_LITTLE, TableFit
 from q_learning.problems.log import Log
 from q_learning.settings import option
@@ -77,7 +78,11 @@ def network_verdict(log: Log, fit: "NetworkFit", gamma: float) -> Verdict:
         logged = number(figures["logged_value"])
         rows.append(("Logged policy", f"{logged}, {_interval(figures['logged_value_interval'])}"))
         against = f", against {logged} for the logged policy"
-    summary = f"There is too little data to judge the new policy: {fit.held_rows:,} rows held out."
+    summary = (
+        f"There is too little data to judge the new policy. That takes {FEWEST_HELD_ROWS} held-out "
+        f"rows from {FEWEST_HELD_EPISODES} episodes; there are {fit.held_rows:,} from "
+        f"{fit.held_episodes:,}."
+    )
     if estimates:
         value, fits = number(figures["policy_value"]), ", ".join(map(number, sorted(estimates)))
         rows.insert(0, ("New policy", f"{value} ({noun}, gamma {gamma:g}), the mean of {fits}"))
