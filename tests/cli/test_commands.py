@@ -62,6 +62,7 @@ def test_train_solve_evaluate_and_export(qlearn, tmp_path):
     assert (tmp_path / trained["run"] / "policy.csv").read_text().startswith("state,action,value\n")
     assert qlearn("solve maze --out best --json")["optimal_value"] == pytest.approx(4.76099)
     assert qlearn("evaluate best --json")["mean_return"] == 7
+    assert "Played on" in qlearn("evaluate best")
     qlearn("export best maze.csv")
     assert "--force" in qlearn("export best maze.csv", 2)
     assert '"(3, 0)",up,4.76' in (tmp_path / "maze.csv").read_text()

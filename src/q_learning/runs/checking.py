@@ -72,7 +72,7 @@ def check(problem: Any, table: Any, **settings: Any) -> CheckedTable:
             f"In {count(misled, 'state')} the best entry is for an action that is not available "
             "there. The policy graded here leaves such actions out, and yours must mask them too."
         )
-        notes = (*notes, note)
+        notes = [*notes, note]
     verdict = replace(verdict, outcome="converged" if verdict.converged else "not converged")
     worst = [
         Entry(state, action, sign * value, sign * backup, sign * optimal)

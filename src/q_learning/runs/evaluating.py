@@ -61,7 +61,7 @@ def evaluate(
     verdict = measured_verdict(played, possible, name)
     where = [f"{key}={value}" for key, value in opened.source.get("options", {}).items()]
     verdict = verdict.extended(
-        {"problem": opened.name}, [("Played on", ", ".join([opened.name, *where]))]
+        {"played_on": opened.name}, [("Played on", ", ".join([opened.name, *where]))]
     )
     if saved and saved.settings.get("average"):
         rate = float(played.returns.sum() / played.lengths.sum())
