@@ -151,3 +151,10 @@ def test_runs_of_every_format_open_and_go_on(version, tmp_path):
         resumed = ql.train(resume=run.folder, steps=run.steps + 100)
         assert resumed.visits.sum() == run.visits.sum() + 100
         assert_array_equal(resumed.returns[: run.episodes], run.returns)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_fits_and_comparisons_of_every_format_open(version):
+    fitted, compared = (ql.load(SAVED / f"format-{version}" / n) for n in ("fit", "comparison"))
+    assert (fitted.act("A"), fitted.act("B")) == ("y", "x")
+    assert [result["policy_value"] for result in compared.results] == pytest.approx([4.76099] * 2)
