@@ -79,8 +79,12 @@ def test_a_saved_run_acts_alike_and_can_be_copied(tmp_path):
         loaded.act(1, mask=[0, 0])
     with pytest.raises(ql.InputError, match="no distribution"):
         loaded.distribution(1)
-    with pytest.raises(ql.InputError, match="this problem has Box"):
+    with pytest.raises(ql.InputError, match="not on CartPole-v1"):
         ql.train(gymnasium.make("CartPole-v1"), resume=tmp_path / "b", steps=400)
+    changed = Scripted(gamble)
+    changed.observation_space = gymnasium.spaces.Box(0, 2, ())
+    with pytest.raises(ql.InputError, match="this problem has Box"):
+        ql.train(changed, resume=tmp_path / "b", steps=400)
 
 
 def test_a_run_in_format_1_opens_and_resumes(tmp_path):
