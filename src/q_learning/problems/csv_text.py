@@ -90,7 +90,13 @@ def _prepared(column: Any) -> np.ndarray:
 
 
 def _fields(array: np.ndarray) -> list[str]:
-    return array.tolist() if array.dtype == object else list(map(_field, array.tolist()))
+    """A prepared column's fields. Numbers need no escaping, so they skip ``_field``."""
+    if array.dtype == object:
+        return array.tolist()
+    if array.ndim == 2:
+        form = f'"({", ".join(["{}"] * array.shape[1])})"'
+        return list(map(form.format, *array.T.tolist()))
+    return [str(number) if number == number else "" for number in array.tolist()]
 
 
 def _write_large(path: Path, header: str, arrays: list[np.ndarray]) -> None:
