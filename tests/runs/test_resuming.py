@@ -158,3 +158,8 @@ def test_fits_and_comparisons_of_every_format_open(version):
     fitted, compared = (ql.load(SAVED / f"format-{version}" / n) for n in ("fit", "comparison"))
     assert (fitted.act("A"), fitted.act("B")) == ("y", "x")
     assert [result["policy_value"] for result in compared.results] == pytest.approx([4.76099] * 2)
+
+
+def test_a_policy_is_not_played_where_its_actions_mean_nothing():
+    with pytest.raises(ql.InputError, match="actions of FrozenLake-v1 are Discrete"):
+        ql.evaluate(SAVED / "format-1" / "fit", "FrozenLake-v1")

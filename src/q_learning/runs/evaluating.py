@@ -6,6 +6,7 @@ import warnings
 from typing import Any
 
 from q_learning.errors import InputError, UnseenStateWarning
+from q_learning.problems.labels import plain
 from q_learning.problems.opening import open_problem
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
@@ -108,9 +109,23 @@ class Trial:
             if watch:
                 watch(*step)
 
+        env, choose = env or self.problem.simulator(), policy or self.act
+        accepted: set[Any] = set()
+
+        def checked(observation: Any, mask: Any) -> Any:
+            action = choose(observation, mask)
+            if (label := plain(action)) not in accepted:
+                if action not in env.action_space:
+                    raise InputError(
+                        f"The policy takes the action {label!r}, and the actions of "
+                        f"{self.problem.name} are {env.action_space}."
+                    )
+                accepted.add(label)
+            return action
+
         played = play(
-            env or self.problem.simulator(),
-            policy or self.act,
+            env,
+            checked,
             episodes,
             gamma=self.gamma,
             max_steps=self.max_steps,
