@@ -163,3 +163,10 @@ def test_fits_and_comparisons_of_every_format_open(version):
 def test_a_policy_is_not_played_where_its_actions_mean_nothing():
     with pytest.raises(ql.InputError, match="actions of FrozenLake-v1 are Discrete"):
         ql.evaluate(SAVED / "format-1" / "fit", "FrozenLake-v1")
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_fitted_networks_of_every_format_open(version):
+    # Its log paid x for action 1 and -x for action 0.
+    fitted = ql.load(SAVED / f"format-{version}" / "fit-network")
+    assert (fitted.act([-0.8]), fitted.act([0.8])) == (0, 1)
