@@ -28,6 +28,10 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
         )
 
 
+def require_deep(purpose: str) -> None:
+    require_extra("deep", purpose, "jax", "equinox", "optax")
+
+
 def require_memory(size: float, what: str, advice: str = "") -> None:
     """Refuse before allocating ``size`` bytes that this process cannot get."""
     if size < 2**27:

@@ -16,7 +16,7 @@ from q_learning.problems.problem import Problem
 
 Arrays = dict[str, np.ndarray]
 
-_MODEL_ARRAYS = ("offsets", "next_states", "probabilities", "rewards", "terminated", "start")
+MODEL_ARRAYS = ("offsets", "next_states", "probabilities", "rewards", "terminated", "start")
 _WORLD_FIELDS = ("step_reward", "fall_reward", "slip", "gamma", "name")
 _PROBLEM_FIELDS = ("name", "env_seed", "time_limit", "source")
 
@@ -30,7 +30,7 @@ def store_problem(problem: Problem) -> tuple[dict[str, Any], Arrays]:
         record["world"]["exits"] = dict(world.exits)
         arrays["cells"] = np.ascontiguousarray(world.cells, "U1").view(np.uint32)
     elif model := problem.model:
-        arrays = {name: getattr(model, name) for name in _MODEL_ARRAYS}
+        arrays = {name: getattr(model, name) for name in MODEL_ARRAYS}
         record["model"] = {"costs": model.costs}
         for name in ("states", "actions"):
             record["model"][name], array = getattr(model, name).stored()
@@ -47,7 +47,7 @@ def restore_problem(record: dict[str, Any], arrays: Arrays) -> Problem:
         problem = replace(problem, world=world, model=world.model)
     elif stored := record.get("model"):
         model = TabularModel(
-            **{name: arrays[name] for name in _MODEL_ARRAYS},
+            **{name: arrays[name] for name in MODEL_ARRAYS},
             states=Labels.restore(stored["states"], arrays.get("states")),
             actions=Labels.restore(stored["actions"], arrays.get("actions")),
             costs=stored["costs"],

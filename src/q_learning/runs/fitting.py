@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from q_learning.deep.settings import DeepSettings
-from q_learning.errors import InputError
+from q_learning.errors import InputError, require_deep
 from q_learning.offline.settings import (
     NETWORK_HOLDOUT,
     NETWORK_NAMES,
@@ -125,8 +125,6 @@ def _network_run(
     callback: Callback | None,
     fields: dict[str, Any],
 ) -> FittedNetwork:
-    from q_learning.runs.network import require_deep
-
     require_deep("A log with real-valued states")
     from q_learning.offline.cql import deep_settings
     from q_learning.offline.network import fit_network

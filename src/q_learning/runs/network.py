@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import Space
 
 from q_learning.deep.settings import DeepSettings
-from q_learning.errors import InputError, require_extra
+from q_learning.errors import InputError, require_deep
 from q_learning.problems.spaces import Actions, space_from_record, space_record
 from q_learning.runs.acting import act_on_model, state_number
 from q_learning.runs.folder import Arrays, Parts
@@ -170,7 +170,3 @@ class NetworkRun(Run):
         from q_learning.deep.scoring import model_rows
 
         return model_rows(self.problem, agent, np.array([state_number(model, observation)[0]]))
-
-
-def require_deep(purpose: str) -> None:
-    require_extra("deep", purpose, "jax", "equinox", "optax")

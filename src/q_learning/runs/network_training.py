@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from q_learning.deep.settings import DeepSettings
-from q_learning.errors import InputError
+from q_learning.errors import InputError, require_deep
 from q_learning.problems.problem import Problem
 from q_learning.problems.spaces import space_record
-from q_learning.runs.network import NetworkRun, require_deep
+from q_learning.runs.network import NetworkRun
 from q_learning.runs.supervise import Supervision, supervise
 from q_learning.verdict.verdict import unfinished
 

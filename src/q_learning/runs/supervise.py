@@ -26,7 +26,7 @@ class Learner(Protocol):
 
     @property
     def resumable(self) -> bool:
-        """Whether a checkpoint taken now would resume exactly: a simulator is between episodes."""
+        """Whether a checkpoint is worth taking now. A comparison waits for a new result."""
 
     def advance(self) -> None:
         """Work for a fraction of a second. Where the slices fall must not affect the result."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from q_learning.errors import InputError
 from q_learning.problems.problem import Problem
+from q_learning.problems.stored import MODEL_ARRAYS
 from q_learning.runs.supervise import Supervision, supervise
 from q_learning.runs.training_run import TrainingRun
 from q_learning.tabular.judges import ExactJudge
@@ -51,9 +52,9 @@ def resume_table(
 
 
 def _same_model(first: Problem, second: Problem) -> bool:
-    arrays = ("offsets", "next_states", "probabilities", "rewards", "terminated", "start")
     return first.model is not None and all(
-        np.array_equal(getattr(first.model, name), getattr(second.model, name)) for name in arrays
+        np.array_equal(getattr(first.model, name), getattr(second.model, name))
+        for name in MODEL_ARRAYS
     )
 
 

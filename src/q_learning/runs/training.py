@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from q_learning.deep import settings as deep
-from q_learning.errors import InputError, require_extra, suggestion
+from q_learning.errors import InputError, require_deep, suggestion
 from q_learning.problems.opening import open_problem
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
@@ -80,7 +80,7 @@ def wants_network(problem: Problem, named: dict[str, Any]) -> tuple[bool, str | 
         kind = "a table" if network else "a network"
         raise InputError(f"{option(name)} applies to {kind}, not to {method or 'a table'}.")
     if network:
-        require_extra("deep", method or "A network", "jax", "equinox", "optax")
+        require_deep(method or "A network")
     return network, note
 
 
