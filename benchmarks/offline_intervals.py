@@ -15,7 +15,6 @@ import numpy as np
 from harness import peer_python, print_table
 
 import q_learning as ql
-from q_learning.offline.fallback import fallback_action
 from q_learning.offline.settings import FitSettings
 from q_learning.offline.table import BETTER, TOO_LITTLE, fit_table
 from q_learning.planning.solver import solve_model
@@ -104,7 +103,7 @@ def true_value(model, policy, gamma):
 
 
 def saved_policy(fit):
-    return np.where(fit.policy < 0, fallback_action(fit.visits), fit.policy)
+    return np.where(fit.policy < 0, fit.visits.sum(axis=0).argmax(), fit.policy)
 
 
 def coverage(logs, names):

@@ -1,8 +1,6 @@
 """The one error that bad input raises, and the checks that many modules share."""
 
-import difflib
 import importlib.util
-from collections.abc import Iterable
 
 
 class InputError(ValueError):
@@ -11,12 +9,6 @@ class InputError(ValueError):
 
 class UnseenStateWarning(UserWarning):
     """A policy was asked to act in a state that it has learned nothing about."""
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """Return `` Did you mean 'x'?`` for the known word nearest to ``word``, or nothing."""
-    close = difflib.get_close_matches(word, list(known), n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

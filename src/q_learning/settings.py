@@ -15,7 +15,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from q_learning.errors import InputError, suggestion
+from q_learning.errors import InputError
+from q_learning.text import suggestion
 
 DEFAULT_GAMMA = 0.99
 MAX_COUNT = 10**15

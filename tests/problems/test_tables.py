@@ -6,7 +6,7 @@ import pytest
 
 from q_learning import InputError
 from q_learning.problems import tables
-from q_learning.problems.tables import open_table
+from q_learning.problems.table_sources import open_table
 
 
 def test_one_query_reads_clean_typed_columns(tmp_path):

@@ -75,7 +75,7 @@ def test_a_saved_run_acts_alike_and_can_be_copied(tmp_path):
     assert str(loaded.verdict) == str(run.verdict)
     with pytest.raises(ql.InputError, match="outside its space"):
         loaded.act(7)
-    with pytest.raises(ql.InputError, match="allows no action"):
+    with pytest.raises(ql.InputError, match="allows nothing"):
         loaded.act(1, mask=[0, 0])
     with pytest.raises(ql.InputError, match="no distribution"):
         loaded.distribution(1)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from q_learning.progress import Callback, Status
+from q_learning.text import printable
 
 QUIET_SECONDS = 1.0  # a job that is done by now shows no progress at all
 LOG_SECONDS = 10.0  # between lines, where standard error is not a terminal
@@ -15,9 +16,7 @@ LOG_SECONDS = 10.0  # between lines, where standard error is not a terminal
 
 def say(text: str) -> None:
     """Print to standard error. Control characters from a user's file cannot steer the terminal."""
-    print(
-        "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text), file=sys.stderr
-    )
+    print(*map(printable, text.split("\n")), sep="\n", file=sys.stderr)
 
 
 def present(result: Any, as_json: bool, figures: str | None = None, **more: Any) -> None:
@@ -59,9 +58,8 @@ class _Display:
     def __init__(self) -> None:
         self._due = time.monotonic() + (QUIET_SECONDS if sys.stderr.isatty() else LOG_SECONDS)
         self._bar: Any = None
-        self._last: tuple[str, float, float] | None = (
-            None  # task, time and steps at the last showing
-        )
+        # The task, the time and the steps at the last showing.
+        self._last: tuple[str, float, float] | None = None
 
     def __call__(self, status: Status) -> None:
         now, steps = time.monotonic(), status.figures.get("steps", status.done)

@@ -12,9 +12,10 @@ from q_learning.deep.scoring import ExactScorer, Player, model_rows, q_table
 from q_learning.problems.problem import Problem
 from q_learning.progress import Callback
 from q_learning.settings import option
+from q_learning.text import count, number
 from q_learning.verdict.intervals import mean_interval
 from q_learning.verdict.rollouts import measured_verdict
-from q_learning.verdict.verdict import Verdict, count, number
+from q_learning.verdict.verdict import Verdict
 
 REASONS = {
     None: "stopped on request",

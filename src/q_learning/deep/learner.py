@@ -19,6 +19,7 @@ from q_learning.deep.noise import draw_noise
 from q_learning.deep.replay import PrioritizedReplay
 from q_learning.deep.state import on_host, state_arrays, state_from_arrays
 from q_learning.errors import InputError
+from q_learning.problems.stored import Arrays
 from q_learning.progress import Status
 from q_learning.settings import option
 
@@ -29,8 +30,6 @@ FIRST_BETA = 0.4
 DIVERGENCE = 100
 # Updates between the copies that a diverged run falls back on.
 SNAPSHOT_UPDATES = 2048
-
-Arrays = dict[str, np.ndarray]
 
 
 class DivergenceError(InputError):

@@ -12,6 +12,7 @@ from q_learning.deep.evaluation import Score
 from q_learning.deep.network import Weights
 from q_learning.deep.replay import TERMINATES, Replay
 from q_learning.deep.vector import Outcome, Start, VectorLanes
+from q_learning.problems.masks import best_allowed
 from q_learning.problems.problem import Problem
 from q_learning.problems.spaces import Actions
 from q_learning.progress import Callback
@@ -37,7 +38,9 @@ class Greedy:
         return values if mask is None else np.where(self._actions.allowed(mask), values, -np.inf)
 
     def __call__(self, observation: Any, mask: Any = None) -> Any:
-        return self._actions.values[self.values(observation, mask).argmax()]
+        values, actions = self.values(observation), self._actions
+        best = values.argmax() if mask is None else best_allowed(values, actions.allowed(mask))
+        return actions.values[best]
 
 
 class Trial(NamedTuple):

@@ -7,8 +7,9 @@ observation, the defaults for all.
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from q_learning.errors import InputError, suggestion
+from q_learning.errors import InputError
 from q_learning.settings import MAX_COUNT, RunSettings, option, setting
+from q_learning.text import suggestion
 
 Kind = Literal["vector", "grid", "image"]
 

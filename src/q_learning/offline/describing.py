@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from q_learning.problems.files import listed
 from q_learning.problems.log import Log
 from q_learning.settings import option
-from q_learning.verdict.verdict import count, number
+from q_learning.text import count, listed, number
 
 THIN_ROWS = 10
 FEW_ROWS_A_STATE = 3
@@ -52,9 +51,8 @@ def log_rows(log: Log) -> list[tuple[str, str]]:
     if log.states is not None:
         rows.append(("Coverage", _coverage(log)))
     if not np.isnan(steps.reward).any():
-        sign, spreads = -1 if log.costs else 1, steps.spreads
-        low, high = sorted([sign * spreads[:, 1].min(), sign * spreads[:, 2].max()])
-        mean = sign * np.average(steps.reward, weights=steps.counts)
+        low, high = log.own_range((steps.spreads[:, 1].min(), steps.spreads[:, 2].max()))
+        mean = log.own(np.average(steps.reward, weights=steps.counts))
         text = f"{number(low)} to {number(high)}, mean {number(mean)}"
         rows.append(("Costs" if log.costs else "Rewards", text))
     return rows

@@ -33,9 +33,9 @@ class Limits:
                 f"No episode of {log.name} ends, so {option('gamma')} must be below 1."
             )
         if named is not None:
-            low, high = (-named[1], -named[0]) if log.costs else named
+            low, high = log.own_range((named[0], named[1]))
             if low > seen[0] or high < seen[1]:
-                shown = sorted(0 - value for value in seen) if log.costs else seen
+                shown = log.own_range(seen)
                 raise InputError(
                     f"{option('reward_range')} must hold the log's own range, "
                     f"{shown[0]:g} to {shown[1]:g}."

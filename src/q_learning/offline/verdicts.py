@@ -10,7 +10,8 @@ from q_learning.offline.settings import FEWEST_HELD_EPISODES, FEWEST_HELD_ROWS
 from q_learning.offline.table import BETTER, NOT_SHOWN, TOO_LITTLE, TableFit
 from q_learning.problems.log import Log
 from q_learning.settings import option
-from q_learning.verdict.verdict import Verdict, count, number
+from q_learning.text import count, number
+from q_learning.verdict.verdict import Verdict
 
 if TYPE_CHECKING:
     from q_learning.offline.network import NetworkFit
@@ -24,8 +25,8 @@ ASSUMED = (
 
 def table_verdict(log: Log, fit: TableFit, gamma: float) -> Verdict:
     new, old, noun = fit.estimate, fit.logged, "cost" if log.costs else "value"
-    value, logged = _own(log, new.value), _own(log, old.value)
-    interval, logged_interval = _own_range(log, new.interval), _own_range(log, old.interval)
+    value, logged = log.own(new.value), log.own(old.value)
+    interval, logged_interval = log.own_range(new.interval), log.own_range(old.interval)
     opening = {
         BETTER: "The new policy is better than the logged one.",
         NOT_SHOWN: "The new policy is not shown to be better than the logged one.",
@@ -63,14 +64,14 @@ def table_verdict(log: Log, fit: TableFit, gamma: float) -> Verdict:
 
 
 def network_verdict(log: Log, fit: "NetworkFit", gamma: float) -> Verdict:
-    noun, estimates = "cost" if log.costs else "value", [_own(log, v) for v in fit.estimates]
+    noun, estimates = "cost" if log.costs else "value", [log.own(v) for v in fit.estimates]
     figures: dict[str, Any] = {
         "gamma": gamma,
         "policy_value": float(np.mean(estimates)) if estimates else None,
         "policy_value_interval": None,
         "policy_value_fits": tuple(estimates),
-        "logged_value": fit.logged and _own(log, fit.logged[0]),
-        "logged_value_interval": fit.logged and _own_range(log, fit.logged[1]),
+        "logged_value": fit.logged and log.own(fit.logged[0]),
+        "logged_value_interval": fit.logged and log.own_range(fit.logged[1]),
         "agreement": fit.agreement,
     }
     rows, against = [], ""
@@ -116,7 +117,7 @@ def _verdict(
         worst = f"{'highest cost' if log.costs else 'lowest reward'}"
         where = ", where no labelled row shows the same step" * (log.states is not None)
         notes.append(
-            f"Unlabeled rows joined at the {worst}, {number(_own(log, limits.rewards[0]))}{where}. "
+            f"Unlabeled rows joined at the {worst}, {number(log.own(limits.rewards[0]))}{where}. "
             f"If a step can be worse than that, name {option('reward_range')}."
         )
     if not log.all_steps.terminated.any():
@@ -125,20 +126,12 @@ def _verdict(
     return Verdict("estimated", outcome, summary, figures, (*rows, ("Log", log_size(log))), notes)
 
 
-def _own(log: Log, value: float) -> float:
-    return 0.0 - value if log.costs else value
-
-
-def _own_range(log: Log, ends: Range) -> Range:
-    return (0.0 - ends[1], 0.0 - ends[0]) if log.costs else ends
-
-
 def _interval(ends: Range) -> str:
     return f"95% interval {number(ends[0])} to {number(ends[1])}"
 
 
 def _range(log: Log, limits: Limits) -> str:
-    low, high = map(number, _own_range(log, limits.rewards))
+    low, high = map(number, log.own_range(limits.rewards))
     return (
         f"What was not seen is taken to {'cost' if log.costs else 'pay'} no less and no more than "
         f"what was, or than {option('reward_range')} says: {low} to {high}."

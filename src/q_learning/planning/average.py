@@ -85,7 +85,7 @@ def _refuse_unequal(model: TabularModel, found: Gains, tolerance: float) -> None
     starts = np.flatnonzero(model.start)
     best, worst = starts[found.lows[starts].argmax()], starts[found.highs[starts].argmin()]
     if found.lows[best] - found.highs[worst] > tolerance:
-        noun, sign = ("cost", -1) if model.costs else ("reward", 1)
+        noun, sign = model.paid, model.sign
         first, second = (
             f"{round(sign * (found.lows[s] + found.highs[s]) / 2, 9) + 0.0:.8g} from state "
             f"{model.states.text(s)}"

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from q_learning.compiled import kernel, rule
-from q_learning.planning.prefetch import AHEAD, prefetch
+from q_learning.planning.prefetch import AHEAD, Arrays, prefetch
 
-Arrays = tuple[np.ndarray, ...]
 ONE, TWO, THREE, FOUR = (np.uint64(count) for count in (1, 2, 3, 4))
 BLOCK = 128
 

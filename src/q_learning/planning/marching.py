@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from q_learning.compiled import kernel, rule
-from q_learning.planning.prefetch import prefetch, prefetch_rows
+from q_learning.planning.prefetch import Arrays, prefetch, prefetch_rows
 
-Arrays = tuple[np.ndarray, ...]
 WAITING, MARCHED = -1, -2
 BATCH = 256
 

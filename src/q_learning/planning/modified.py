@@ -54,7 +54,7 @@ def sweep_policies(
 
 
 def _follow(
-    process: Process, chain: kernels.Arrays, values: np.ndarray, aim: float, effort: Effort
+    process: Process, chain: tuple[np.ndarray, ...], values: np.ndarray, aim: float, effort: Effort
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Sweep one policy's values. Returns the last two, and whether they are within ``aim``."""
     n, size, has_ends = process.n, len(chain[1]), bool(process.ended.any())

@@ -10,6 +10,8 @@ from numba.extending import intrinsic
 
 from q_learning.compiled import rule
 
+Arrays = tuple[np.ndarray, ...]
+
 AHEAD = 12
 """How many states ahead of its use a row is first asked for."""
 
@@ -31,7 +33,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @rule
-def prefetch_rows(arrays: tuple[np.ndarray, ...], states: np.ndarray, index: int, end: int) -> None:
+def prefetch_rows(arrays: Arrays, states: np.ndarray, index: int, end: int) -> None:
     """Fetch the rows of the states after ``index``, in stages, as each address needs the last."""
     firsts, offsets, targets, chances, rewards = arrays
     prefetch(firsts, states[min(index + AHEAD, end - 1)])

@@ -10,9 +10,8 @@ import numpy as np
 
 from q_learning.compiled import kernel, rule
 from q_learning.planning.marching import local_value
-from q_learning.planning.prefetch import AHEAD, prefetch, prefetch_rows
+from q_learning.planning.prefetch import AHEAD, Arrays, prefetch, prefetch_rows
 
-Arrays = tuple[np.ndarray, ...]
 ONE = np.uint64(1)
 LEVELS_A_STEP = 2
 NOISE = 2.0**-50

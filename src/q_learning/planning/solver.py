@@ -47,7 +47,7 @@ def solve_model(
         pair = model.pair_name(int(abs(model.expected_rewards).argmax()))
         never = "a cost of inf" if model.costs else "a reward of -inf"
         raise InputError(
-            f"The size of the {'cost' if model.costs else 'reward'} of {pair} is above "
+            f"The size of the {model.paid} of {pair} is above "
             f"{LARGEST_REWARD:g}, so values could overflow. To forbid an action, give it {never}."
         )
     process = Process.of(model, gamma)

@@ -14,11 +14,12 @@ from scipy import sparse
 
 from q_learning.errors import InputError, require_memory
 from q_learning.problems.ends import with_ends
-from q_learning.problems.files import FilePath, existing_file, listed
+from q_learning.problems.files import FilePath, existing_file
 from q_learning.problems.labels import Labels
 from q_learning.problems.model import TabularModel, require_model_memory
 from q_learning.problems.options import ProblemOptions
 from q_learning.settings import option
+from q_learning.text import listed
 
 NAMES = {
     "transitions": ("transitions", "p", "t", "q", "transition", "probabilities", "tx_mat", "arr_0"),

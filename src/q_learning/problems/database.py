@@ -1,5 +1,6 @@
 """A private DuckDB database that downloads nothing and prints nothing."""
 
+import glob
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -50,3 +51,8 @@ def run(connection: duckdb.DuckDBPyConnection, sql: str, *parameters: object) ->
 def literal(text: str) -> str:
     """``text`` as an SQL string."""
     return "'{}'".format(text.replace("'", "''"))
+
+
+def file_literal(path: Path) -> str:
+    """A file's path as an SQL string. DuckDB would take ``*`` and ``[`` in it for a pattern."""
+    return literal(glob.escape(str(path)))

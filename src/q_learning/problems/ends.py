@@ -3,8 +3,8 @@
 from typing import Any
 
 from q_learning.errors import InputError
-from q_learning.problems.files import shown
 from q_learning.problems.model import TabularModel
+from q_learning.text import shown
 
 
 def with_ends(model: TabularModel, start: Any, goal: Any) -> TabularModel:

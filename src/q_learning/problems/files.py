@@ -1,10 +1,12 @@
 """Reading a user's file, with one clear message for each way that it can fail."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from q_learning.errors import InputError
+from q_learning.text import shown
 
 FilePath = str | os.PathLike[str]
 
@@ -39,12 +41,6 @@ def read_text(path: FilePath, characters: int) -> str:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def shown(value: object) -> str:
-    """A user's value as a message quotes it: short, and with no control characters."""
-    text = repr(value)
-    return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"
-
-
 def is_frame(source: object) -> bool:
     """Whether ``source`` is a data frame of any library, or a dict of columns."""
     return isinstance(source, Mapping) or any(
@@ -52,8 +48,8 @@ def is_frame(source: object) -> bool:
     )
 
 
-def listed(labels: Sequence[object], count: int | None = None) -> str:
-    """The first few of ``count`` labels."""
-    count = len(labels) if count is None else count
-    more = f" and {count - 10:,} more" if count > 10 else ""
-    return ", ".join(map(shown, labels[:10])) + more
+def as_list(sources: Any) -> list[Any]:
+    """One source, several or None, as a list."""
+    if sources is None:
+        return []
+    return list(sources) if isinstance(sources, list | tuple) else [sources]

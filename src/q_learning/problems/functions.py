@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from q_learning.errors import InputError, require_memory
-from q_learning.problems.files import shown
 from q_learning.problems.labels import plain
 from q_learning.problems.model import TabularModel
 from q_learning.settings import Settings, setting
+from q_learning.text import shown
 
 MAX_ACTIONS = 1_000_000
 MAX_OUTCOMES = 10_000_000

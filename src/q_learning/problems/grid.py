@@ -7,13 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from q_learning.errors import InputError
+from q_learning.problems.deferred import DeferredModel
 from q_learning.problems.labels import Labels
-from q_learning.problems.model import (
-    DeferredModel,
-    TabularModel,
-    drop_residue,
-    require_model_memory,
-)
+from q_learning.problems.model import TabularModel, drop_residue, require_model_memory
 from q_learning.settings import DEFAULT_GAMMA
 
 OPEN, WALL, START, CLIFF = ".", "#", "S", "C"

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from q_learning.errors import InputError, suggestion
-from q_learning.problems.files import shown
+from q_learning.errors import InputError
+from q_learning.text import shown, suggestion
 
 
 class Labels(Sequence[Any]):

@@ -77,6 +77,14 @@ class Log:
     columns: tuple[tuple[str, str], ...] = ()  # each role, and the columns that it was read from
     notes: tuple[str, ...] = ()
 
+    def own(self, value: float) -> float:
+        """A reward or a value in the user's own terms."""
+        return 0.0 - value if self.costs else value
+
+    def own_range(self, ends: tuple[float, float]) -> tuple[float, float]:
+        """A range of rewards in the user's own terms, lower end first. It also turns one back."""
+        return (0.0 - ends[1], 0.0 - ends[0]) if self.costs else ends
+
     @cached_property
     def all_steps(self) -> Steps:
         """The labelled steps, and then the unlabeled."""

@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 
 from q_learning.errors import InputError
-from q_learning.problems.files import shown
 from q_learning.problems.log_columns import really_ends
 from q_learning.problems.log_episodes import Arranged, Rows
 from q_learning.problems.log_options import LogOptions
 from q_learning.problems.log_sheets import Sheet
 from q_learning.settings import option
+from q_learning.text import shown
 
 SHORTEST_LIMIT = 5
 """Among real-valued states, episodes shorter than this are not suspected of a time limit."""

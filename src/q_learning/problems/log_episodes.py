@@ -4,9 +4,9 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from q_learning.problems.files import shown
 from q_learning.problems.log_sheets import Sheet
 from q_learning.problems.spellings import BLANK
+from q_learning.text import shown
 
 CHAINED_SHARE = 0.8
 """Rows are in order if this share of them begin in the state that the row above led to."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from q_learning.errors import InputError
-from q_learning.problems.files import listed, shown
+from q_learning.problems.files import as_list
 from q_learning.problems.labels import Labels
 from q_learning.problems.log import Log, Steps
 from q_learning.problems.log_columns import Found, find_log_columns, log_header_names
@@ -26,10 +26,13 @@ from q_learning.problems.log_sheets import (
     refuse_features,
     settle_dates,
 )
-from q_learning.problems.log_states import look_real, with_tuples
-from q_learning.problems.spellings import BLANK, coded, combined
-from q_learning.problems.tables import Table, open_table
+from q_learning.problems.log_states import look_real
+from q_learning.problems.shared_labels import shared_labels
+from q_learning.problems.spellings import BLANK
+from q_learning.problems.table_sources import open_table
+from q_learning.problems.tables import Table
 from q_learning.settings import option
+from q_learning.text import listed, shown
 
 COUNTED_ROWS = 2_000_000
 """A log of labelled states with more rows than this is counted as it is read, if it can be."""
@@ -90,12 +93,6 @@ def read_log(
     )
 
 
-def as_list(sources: Any) -> list[Any]:
-    if sources is None:
-        return []
-    return list(sources) if isinstance(sources, list | tuple) else [sources]
-
-
 def _opened(stack: ExitStack, source: Any, options: LogOptions) -> Table:
     name, source = minari_columns(source) if is_minari(source) else (None, source)
     table = stack.enter_context(open_table(source, log_header_names(options), options.decimal))
@@ -122,21 +119,15 @@ def _coded(
     codes: Codes = {sheet: dict(sheet.features) for sheet in sheets}
 
     def shared(among: list[Sheet], roles: Sequence[str], fold_case: bool) -> Labels:
-        places = [(sheet, role) for sheet in among for role in roles if role in sheet.labels]
-        columns = [list(map(with_tuples, sheet.labels[role])) for sheet, role in places]
-        if len(set(map(len, columns))) > 1:
-            raise InputError(f"The logs give the {roles[0]} in different numbers of columns.")
-        comma = any(sheet.table.mark == "comma" for sheet in among)
-        parts = zip(*columns, strict=True)
-        result = combined([coded(p, fold_case=fold_case, decimal_comma=comma) for p in parts])
+        result = shared_labels(among, roles, fold_case)
         if result.merged and options.letter_case is None:
             one, other = map(shown, result.merged[0])
             raise InputError(
                 f"The {roles[0]}s {one} and {other} differ only in letter case. Name "
                 f"{option('letter_case')} ignore if they are one, or keep if they are two."
             )
-        for (sheet, role), numbers in zip(places, result.codes, strict=True):
-            codes[sheet][role] = numbers
+        for sheet, numbers in zip(among, result.codes, strict=True):
+            codes[sheet] |= numbers
         return result.labels
 
     fold_case = options.letter_case != "keep"

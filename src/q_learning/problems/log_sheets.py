@@ -6,7 +6,7 @@ import numpy as np
 
 from q_learning.errors import InputError, require_memory
 from q_learning.problems.log_columns import Found
-from q_learning.problems.log_states import list_sql, list_widths
+from q_learning.problems.log_states import list_sql, list_widths, with_tuples
 from q_learning.problems.table_columns import Columns, read_arrays
 from q_learning.problems.tables import Column, Table
 
@@ -81,7 +81,7 @@ def read_sheet(table: Table, found: Found, real: bool, head: bool = False) -> Sh
             for k, role in enumerate(roles)
         }
     named = dict(zip(numbers, values[len(features) :], strict=True))
-    return Sheet(table, found, labels, named, arrays)
+    return Sheet(table, found, with_tuples(labels), named, arrays)
 
 
 def count_sheet(head: Sheet) -> CountedSheet:
@@ -110,7 +110,8 @@ def count_sheet(head: Sheet) -> CountedSheet:
     labelled = {role: found[role] for role in (*STATE_ROLES, "action")}
     doubles = [f"({sql})::DOUBLE" for sql in numbers.values()]
     labels, values = read_arrays(table, labelled, doubles, "groups")
-    return CountedSheet(table, found, labels, dict(zip(numbers, values, strict=True)), keys=keys)
+    named = dict(zip(numbers, values, strict=True))
+    return CountedSheet(table, found, with_tuples(labels), named, keys=keys)
 
 
 def settle_dates(sheet: Sheet, episode: np.ndarray | None) -> None:
@@ -174,9 +175,7 @@ def _number_sql(table: Table, found: Found) -> dict[str, str]:
     numbers = {paid: table.number(found[paid][0])} if paid else {}
     for role in ("end", "truncated"):
         for flag in found.get(role, []):
-            numbers[role] = (
-                f"coalesce({table.flag(flag)}::DOUBLE, if({table.blank(flag)}, 0, NULL))"
-            )
+            numbers[role] = table.flag(flag)
     for step in found.get("step", []):
         time = f"epoch(try_cast({step.sql}::VARCHAR AS TIMESTAMP))"
         numbers["step"] = plain = f"coalesce({table.number(step)}, {time})"

@@ -5,9 +5,9 @@ from typing import Any
 
 from q_learning.errors import InputError
 from q_learning.problems.database import literal
-from q_learning.problems.files import shown
 from q_learning.problems.spellings import Spelled
 from q_learning.problems.tables import MAX_COLUMNS, SAMPLE_ROWS, Column, Table
+from q_learning.text import shown
 
 # These patterns are read by Python and by DuckDB.
 WRAPPING = r"dtype=[\w.]+|device='[\w:]+'|[A-Za-z_][\w.]*\("
@@ -31,11 +31,14 @@ def listed_numbers(cell: Any) -> tuple[int | float, ...] | None:
     return tuple(int(x) if x % 1 == 0 else x for x in numbers) if numbers and exact else None
 
 
-def with_tuples(column: Spelled) -> Spelled:
+def with_tuples(labels: dict[str, list[Spelled]]) -> dict[str, list[Spelled]]:
     """``[3 0]``, ``(3, 0)`` and ``array([3., 0.])`` are all the label ``(3, 0)``."""
-    if column.spellings is None:
-        return column
-    return Spelled(column.codes, [listed_numbers(cell) or cell for cell in column.spellings])
+
+    def read(column: Spelled) -> Spelled:
+        cells = column.spellings and [listed_numbers(cell) or cell for cell in column.spellings]
+        return Spelled(column.codes, cells)
+
+    return {role: list(map(read, columns)) for role, columns in labels.items()}
 
 
 def look_real(table: Table, columns: list[Column]) -> bool:

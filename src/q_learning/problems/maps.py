@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from q_learning.errors import InputError, suggestion
-from q_learning.problems.files import FilePath, read_text, shown
+from q_learning.errors import InputError
+from q_learning.problems.files import FilePath, read_text
 from q_learning.problems.grid import CLIFF, OPEN, START, WALL, GridWorld
 from q_learning.problems.labels import plain
 from q_learning.problems.options import ProblemOptions
 from q_learning.settings import option
+from q_learning.text import shown, suggestion
 
 MAX_CELLS = 50_000_000
 MAX_LINES = 1_000_000
@@ -29,58 +30,8 @@ LAKE_DEFAULTS = {"step": 0.0, "slip": 2 / 3, GOAL: 1.0, "H": 0.0}
 SETTING_NAMES = (*DEFAULTS, "gamma")
 MOVINGAI_CELLS = dict.fromkeys(".GS", OPEN) | dict.fromkeys("@OTW", WALL)
 
-BUILT_IN = {
-    "maze": """
-        ...G
-        .#..
-        ..#.
-        S.E.
-
-        G 12
-        E 3
-        gamma 0.95
-    """,
-    "cliff": """
-        ............
-        ............
-        ............
-        SCCCCCCCCCCG
-
-        G -1
-        gamma 1
-    """,
-    "shortcut": """
-        ...........
-        .#########.
-        .#.......#.
-        S..TTTTT..G
-        .#.......#.
-        .#########.
-        ...........
-
-        G 50
-        T -50
-        slip 0.1
-        gamma 0.95
-    """,
-}
 
 Line = tuple[int, str]  # its number from 1, and its text
-
-
-def maze(slip: float = 0.0) -> GridWorld:
-    """A 4x4 maze with a near exit worth 3 and a far one worth 12."""
-    return parse_map(BUILT_IN["maze"], slip=slip, name="maze")
-
-
-def cliff_walk(slip: float = 0.0) -> GridWorld:
-    """The cliff walk, whose shortest route runs along the edge."""
-    return parse_map(BUILT_IN["cliff"], slip=slip, name="cliff")
-
-
-def shortcut(slip: float = 0.1) -> GridWorld:
-    """A short corridor between traps, inside a long and safe ring."""
-    return parse_map(BUILT_IN["shortcut"], slip=slip, name="shortcut")
 
 
 def load_map(

@@ -8,13 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from q_learning.errors import InputError
+from q_learning.problems.deferred import DeferredModel
 from q_learning.problems.labels import Labels
-from q_learning.problems.model import (
-    ROW_SUM_TOLERANCE,
-    DeferredModel,
-    TabularModel,
-    require_model_memory,
-)
+from q_learning.problems.model import ROW_SUM_TOLERANCE, TabularModel, require_model_memory
 
 COMPILED_TRANSITIONS = 200_000
 

@@ -1,6 +1,6 @@
 """The one model of a decision problem: sparse rows of transitions, one row a state-action pair."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy as shallow_copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -124,6 +124,11 @@ class TabularModel:
     def sign(self) -> int:
         """What turns rewards into the user's own terms, and back: -1 for costs, else 1."""
         return -1 if self.costs else 1
+
+    @property
+    def paid(self) -> str:
+        """What the user calls the amount that a step pays."""
+        return "cost" if self.costs else "reward"
 
     @cached_property
     def available(self) -> np.ndarray:
@@ -323,26 +328,6 @@ class TabularModel:
         if not self.terminal.any():
             return self
         return replace(self, terminated=self.terminated | self.terminal[self.next_states])
-
-
-class DeferredModel(TabularModel):
-    """A model whose builder knows its mean rewards, which are all that solving reads.
-
-    The ``(T,)`` rewards, a third of a model's memory, are listed only when first asked for.
-    """
-
-    _list_rewards: Callable[[], np.ndarray]
-
-    @classmethod
-    def of(cls, list_rewards: Callable[[], np.ndarray], **known: Any) -> TabularModel:
-        """``known`` is every other field, and any cached properties."""
-        model = object.__new__(cls)
-        vars(model).update(known, _list_rewards=list_rewards)
-        return model
-
-    @cached_property
-    def rewards(self) -> np.ndarray:
-        return self._list_rewards()
 
 
 def drop_residue(means: np.ndarray, sizes: np.ndarray, width: int) -> None:

@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from q_learning.errors import InputError
+from q_learning.problems.built_in import BUILT_IN
 from q_learning.problems.ends import with_ends
-from q_learning.problems.files import PARQUET_SUFFIXES, existing_file, is_frame, read_text, shown
+from q_learning.problems.files import PARQUET_SUFFIXES, existing_file, is_frame, read_text
 from q_learning.problems.grid import GridWorld
 from q_learning.problems.labels import plain
-from q_learning.problems.maps import BUILT_IN, adjusted, load_map, parse_map
+from q_learning.problems.maps import adjusted, load_map, parse_map
 from q_learning.problems.model import TabularModel
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
+from q_learning.text import shown
 
 
 def open_problem(source: Any, options: ProblemOptions | None = None) -> Problem:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from q_learning.errors import InputError
-from q_learning.problems.files import shown
+from q_learning.text import shown
 
 RETURNS = {
     "reset": ("observation", "info"),

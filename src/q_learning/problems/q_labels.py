@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from q_learning.errors import InputError
-from q_learning.problems.files import listed, shown
 from q_learning.problems.grid import ACTIONS, GridWorld
 from q_learning.problems.labels import Labels
 from q_learning.problems.problem import Problem
 from q_learning.settings import option
+from q_learning.text import listed, shown
 
 Order = str | Sequence[Any] | None
 

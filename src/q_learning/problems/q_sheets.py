@@ -12,11 +12,12 @@ import numpy as np
 from q_learning.errors import InputError, require_memory
 from q_learning.problems.arrays import load_array
 from q_learning.problems.csv_text import unescaped
-from q_learning.problems.files import PARQUET_SUFFIXES, existing_file, shown
+from q_learning.problems.files import PARQUET_SUFFIXES, existing_file
 from q_learning.problems.headers import HEAD_CHARACTERS, opened, simplified
 from q_learning.problems.labels import Labels, plain
 from q_learning.problems.problem import Problem
 from q_learning.problems.q_labels import action_number, names_actions
+from q_learning.text import shown
 
 if TYPE_CHECKING:
     from q_learning.problems.tables import Column, Table
@@ -110,7 +111,7 @@ def _with_index(frame: Any) -> Any:
 
 
 def _of_table(source: Any, problem: Problem) -> Sheet:
-    from q_learning.problems.tables import open_table
+    from q_learning.problems.table_sources import open_table
 
     with open_table(source, VALUE_NAMES) as table:
         action = table.find("action", spellings="action actions | a")

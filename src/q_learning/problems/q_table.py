@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from q_learning.errors import InputError
-from q_learning.problems.files import listed
 from q_learning.problems.problem import Problem
 from q_learning.problems.q_labels import Order, action_numbers, state_numbers
 from q_learning.problems.q_sheets import Sheet, read_sheet
+from q_learning.text import listed
 
 
 def read_q_table(

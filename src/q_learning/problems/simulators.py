@@ -6,13 +6,14 @@ from typing import Any
 import gymnasium
 from gymnasium.vector import VectorEnv
 
-from q_learning.errors import InputError, suggestion
+from q_learning.errors import InputError
 from q_learning.problems import arcade
+from q_learning.problems.built_in import BUILT_IN
 from q_learning.problems.environment import Environment, GymnasiumEnvironment, ProtocolEnv
-from q_learning.problems.maps import BUILT_IN
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
 from q_learning.problems.toy_text import has_table, time_limit, trusted_model
+from q_learning.text import suggestion
 
 
 def open_simulator(source: Any, options: ProblemOptions) -> Problem:

@@ -13,8 +13,8 @@ import numpy as np
 
 from q_learning.errors import InputError
 from q_learning.problems.csv_text import unescaped
-from q_learning.problems.files import shown
 from q_learning.problems.labels import Labels
+from q_learning.text import shown
 
 BLANK = -1
 """The code of an empty cell."""

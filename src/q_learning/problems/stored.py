@@ -98,3 +98,16 @@ def _remade(record: dict[str, Any]) -> Any:
             "never allowed to do by itself, so name the environment again."
         )
     return make_by_id(name, record["source"]["options"].get("env_args", {}))
+
+
+def same_problem(first: Problem, second: Problem) -> bool:
+    """Whether two models are equal entry by entry, or two simulators are opened alike."""
+    if first.model is None or second.model is None:
+        one, other = (
+            (each.model, each.name, each.env_seed, each.source.get("options"))
+            for each in (first, second)
+        )
+        return one == other
+    pairs = ((getattr(first.model, name), getattr(second.model, name)) for name in MODEL_ARRAYS)
+    limits = (first.sign, first.time_limit) == (second.sign, second.time_limit)
+    return limits and (first.model is second.model or all(np.array_equal(*p) for p in pairs))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from q_learning.errors import InputError
-from q_learning.problems.files import listed, shown
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.spellings import Spelled, spelled
 from q_learning.problems.tables import Column, Table
 from q_learning.settings import option
+from q_learning.text import listed, shown
 
 LABEL_ROLES = ("state", "action", "next_state")
 NUMBER_ROLES = ("probability", "reward", "cost")
@@ -83,7 +83,7 @@ def read_columns(table: Table, found: dict[str, list[Column]]) -> Columns:
     table.settle_mark([found[role][0] for role in NUMBER_ROLES if role in found])
     numbers = {role: table.number(found[role][0]) for role in NUMBER_ROLES if role in found}
     for end in found.get("end", []):
-        numbers["end"] = f"coalesce({table.flag(end)}::DOUBLE, if({table.blank(end)}, 0, NULL))"
+        numbers["end"] = table.flag(end)
     labelled = {role: found[role] for role in LABEL_ROLES if role in found}
     labels, values = read_arrays(table, labelled, list(numbers.values()))
     return Columns(table, found, labels, dict(zip(numbers, values, strict=True)))

@@ -8,11 +8,11 @@ import numpy as np
 
 from q_learning.errors import InputError, require_memory
 from q_learning.problems.ends import with_ends
-from q_learning.problems.files import listed, shown
 from q_learning.problems.headers import simplified
 from q_learning.problems.model import ROW_SUM_TOLERANCE, TabularModel, require_model_memory
 from q_learning.problems.options import ProblemOptions, TableOptions
-from q_learning.problems.spellings import BLANK, Coded, coded, combined
+from q_learning.problems.shared_labels import Shared, shared_labels
+from q_learning.problems.spellings import BLANK
 from q_learning.problems.table_columns import (
     LABEL_ROLES,
     ROLES,
@@ -21,8 +21,10 @@ from q_learning.problems.table_columns import (
     header_names,
     read_columns,
 )
-from q_learning.problems.tables import Table, open_table
+from q_learning.problems.table_sources import open_table
+from q_learning.problems.tables import Table
 from q_learning.settings import option
+from q_learning.text import listed, shown
 
 BYTES_A_ROW = 200
 """The most memory that loading takes, for each row of the table."""
@@ -40,10 +42,18 @@ OPTIONS = (
 class Keys:
     """The labels of the transitions and the rewards file together, and each row's numbers."""
 
-    states: Coded
-    actions: Coded
+    states: Shared
+    actions: Shared
     transitions: dict[str, np.ndarray]  # by role
     rewards: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, rows: Columns, paid: Columns | None, fold_case: bool) -> "Keys":
+        files = [rows, paid] if paid else [rows]
+        states = shared_labels(files, ("state", "next_state"), fold_case)
+        actions = shared_labels(files, ("action",), fold_case)
+        codes = [one | other for one, other in zip(states.codes, actions.codes, strict=True)]
+        return cls(states, actions, codes[0], codes[1] if paid else {})
 
 
 def model_from_table(source: Any, **options: Any) -> TabularModel:
@@ -123,11 +133,11 @@ def _in_either_case(
     rows: Columns, paid: Columns | None, options: ProblemOptions
 ) -> tuple[TabularModel, list[str]]:
     """Take ``Low`` and ``low`` for one label, unless the rows show that they are two."""
-    keys = _keys(rows, paid, fold_case=options.letter_case != "keep")
+    keys = Keys.of(rows, paid, fold_case=options.letter_case != "keep")
     merged = keys.states.merged + keys.actions.merged
     if not merged or options.letter_case:
         return _built(rows, paid, keys, options)
-    exact = _keys(rows, paid, fold_case=False)
+    exact = Keys.of(rows, paid, fold_case=False)
     if keys.states.merged and _stand_alone(exact, keys.states.merged):
         return _built(rows, paid, exact, options)
     try:
@@ -145,25 +155,6 @@ def _stand_alone(exact: Keys, pairs: list[tuple[str, str]]) -> bool:
     """Whether two such states both have rows of their own and are both led to."""
     whole = set(np.intersect1d(exact.transitions["state"], exact.transitions["next_state"]))
     return all(exact.states.labels.find(text) in whole for pair in pairs for text in pair)
-
-
-def _keys(rows: Columns, paid: Columns | None, fold_case: bool) -> Keys:
-    files = [rows, paid] if paid else [rows]
-    comma = any(file.table.mark == "comma" for file in files)
-    codes: list[dict[str, np.ndarray]] = [{}, {}]
-    shared = []
-    for roles in (("state", "next_state"), ("action",)):
-        places = [
-            (k, role) for k, file in enumerate(files) for role in roles if role in file.labels
-        ]
-        columns = [files[k].labels[role] for k, role in places]
-        if len(set(map(len, columns))) > 1:
-            raise InputError(f"The two files give the {roles[0]} in different numbers of columns.")
-        parts = zip(*columns, strict=True)
-        shared.append(combined([coded(p, fold_case=fold_case, decimal_comma=comma) for p in parts]))
-        for (k, role), numbers in zip(places, shared[-1].codes, strict=True):
-            codes[k][role] = numbers
-    return Keys(shared[0], shared[1], *codes)
 
 
 def _built(

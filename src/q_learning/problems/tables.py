@@ -1,18 +1,11 @@
 """A CSV file, a Parquet file or a data frame, as a table that DuckDB can query.
 
-Opening reads a file's first lines or its footer. The methods give SQL for clean, typed columns,
-so a reader makes its one pass with one query over ``rows``. The place of a bad cell is looked up
-only once one has been seen.
-
-    with open_table("log.parquet") as table:
-        (reward,) = table.find("reward")
-        table.query(f"SELECT avg({table.number(reward)}) FROM rows").fetchone()
+The methods give SQL for clean, typed columns, so a reader makes its one pass with one query over
+``rows``. The place of a bad cell is looked up only once one has been seen.
 """
 
-import glob
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,19 +13,17 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from q_learning.errors import InputError, suggestion
+from q_learning.errors import InputError
 from q_learning.problems import cells
-from q_learning.problems.database import connect, literal, run
-from q_learning.problems.files import PARQUET_SUFFIXES, existing_file, is_frame, shown
+from q_learning.problems.database import file_literal, run
 from q_learning.problems.headers import (
     SPELLINGS,
     Layout,
-    find_layout,
     line_of,
     simplified,
-    usual_names,
 )
 from q_learning.settings import option
+from q_learning.text import shown, suggestion
 
 MAX_COLUMNS = 10_000
 SAMPLE_ROWS = 2048
@@ -58,6 +49,32 @@ class Table:
     mark: cells.Mark | None = None  # the decimal mark, once named or seen
     csv_options: dict[str, bool] = field(default_factory=dict)
 
+    def view_csv(self) -> None:
+        assert self.path is not None
+        assert self.layout is not None
+        # The spare column catches the cells of a row that is too long.
+        columns = [*self.columns, Column("", "spare", "varchar")]
+        types = ", ".join(f"{column.sql}: 'VARCHAR'" for column in columns)
+        blank = " AND ".join(map(self.blank, columns))
+        compression = "gzip" if self.path.suffix.lower() == ".gz" else "none"
+        extra = "".join(f", {name} = {value}" for name, value in self.csv_options.items())
+        self.view(
+            f"""FROM read_csv({file_literal(self.path)},
+                auto_detect = false, header = false, skip = {self.layout.skip},
+                columns = {{{types}}},
+                delim = '{self.layout.separator}', quote = '"', escape = '"', null_padding = true,
+                compression = '{compression}', hive_partitioning = false{extra})""",
+            # A visible first character spares most rows the trimming of every cell.
+            f"CASE WHEN c0 >= '!' AND c0 < '~' THEN true ELSE NOT ({blank}) END",
+        )
+
+    def view(self, source: str, filled: str) -> None:
+        """Define ``rows``: the rows of the query ``source`` for which ``filled`` holds."""
+        self.connection.execute(
+            f"CREATE OR REPLACE VIEW all_rows AS SELECT *, {filled} AS filled FROM ({source}); "
+            "CREATE OR REPLACE VIEW rows AS SELECT * EXCLUDE filled FROM all_rows WHERE filled"
+        )
+
     def query(self, sql: str) -> duckdb.DuckDBPyConnection:
         """Run SQL to its end. Text from the user goes in only through ``database.literal``."""
         try:
@@ -67,7 +84,7 @@ class Table:
             for symptom, setting in (("parallel=false", "parallel"), ("RFC 4180", "strict_mode")):
                 if self.layout and symptom in str(error) and setting not in self.csv_options:
                     self.csv_options[setting] = False
-                    _view_csv(self)
+                    self.view_csv()
                     return self.query(sql)
             raise
         return self.connection.execute("FROM result")
@@ -133,12 +150,10 @@ class Table:
         return cells.or_else(plain, cells.number(column.sql, None), column.sql)
 
     def flag(self, column: Column) -> str:
-        """SQL for the column as a BOOLEAN; NULL where it is blank or unreadable."""
-        if column.kind == "boolean":
-            return column.sql
-        if column.kind == "varchar":
-            return cells.flag(column.sql)
-        return f"CASE {self.number(column)} WHEN 1 THEN true WHEN 0 THEN false END"
+        """SQL for the column as the DOUBLE 1 or 0; 0 if it is blank, and NULL if unreadable."""
+        flag = f"CASE {self.number(column)} WHEN 1 THEN true WHEN 0 THEN false END"
+        flag = {"boolean": column.sql, "varchar": cells.flag(column.sql)}.get(column.kind, flag)
+        return f"coalesce({flag}::DOUBLE, if({self.blank(column)}, 0, NULL))"
 
     def blank(self, column: Column) -> str:
         """SQL for whether the cell is empty."""
@@ -204,128 +219,3 @@ class Table:
                 f"{shown(name)}. {self.described()}{'' if found else suggestion(name, names)}"
             )
         return found[0]
-
-
-@contextmanager
-def open_table(
-    source: Any, names: Collection[str] = (), decimal: cells.Mark | None = None
-) -> Iterator[Table]:
-    """Open a local file, a data frame or a dict of columns.
-
-    ``names`` are header names to look for beside the usual ones. Within the block, whatever DuckDB
-    cannot read raises ``InputError``.
-    """
-    path = None if is_frame(source) else existing_file(source).absolute()
-    name = path.name if path else "The data frame"
-    with connect() as connection:
-        table = Table(name, connection, [], 0, path, mark=decimal)
-        try:
-            if path is None:
-                _open_frame(table, source)
-            elif path.suffix.lower() in PARQUET_SUFFIXES:
-                _open_parquet(table, path)
-            else:
-                _open_csv(table, path, names)
-            yield table
-        except duckdb.Error as error:
-            raise InputError(f"{name} cannot be read{_reason(str(error))}") from None
-
-
-def _open_csv(table: Table, path: Path, names: Collection[str]) -> None:
-    known = usual_names(*SPELLINGS.values()) | {simplified(name) for name in names} - {""}
-    table.layout = layout = find_layout(path, known)
-    if len(layout.names) > MAX_COLUMNS:
-        raise InputError(f"{table.name} has more than {MAX_COLUMNS:,} columns.")
-    table.columns = [Column(name, f"c{k}", "varchar") for k, name in enumerate(layout.names)]
-    table.size = int(path.stat().st_size / layout.row_length)
-    _view_csv(table)
-
-
-def _view_csv(table: Table) -> None:
-    assert table.path is not None
-    assert table.layout is not None
-    # The spare column catches the cells of a row that is too long.
-    columns = [*table.columns, Column("", "spare", "varchar")]
-    types = ", ".join(f"{column.sql}: 'VARCHAR'" for column in columns)
-    blank = " AND ".join(map(table.blank, columns))
-    compression = "gzip" if table.path.suffix.lower() == ".gz" else "none"
-    extra = "".join(f", {name} = {value}" for name, value in table.csv_options.items())
-    _create_views(
-        table,
-        f"""FROM read_csv({_exactly(table.path)},
-            auto_detect = false, header = false, skip = {table.layout.skip}, columns = {{{types}}},
-            delim = '{table.layout.separator}', quote = '"', escape = '"', null_padding = true,
-            compression = '{compression}', hive_partitioning = false{extra})""",
-        # A visible first character spares most rows the trimming of every cell.
-        f"CASE WHEN c0 >= '!' AND c0 < '~' THEN true ELSE NOT ({blank}) END",
-    )
-
-
-def _create_views(table: Table, source: str, filled: str) -> None:
-    table.connection.execute(
-        f"CREATE OR REPLACE VIEW all_rows AS SELECT *, {filled} AS filled FROM ({source}); "
-        "CREATE OR REPLACE VIEW rows AS SELECT * EXCLUDE filled FROM all_rows WHERE filled"
-    )
-
-
-def _open_parquet(table: Table, path: Path) -> None:
-    source = f"read_parquet({_exactly(path)}, hive_partitioning = false)"
-    selection = _select_columns(table, source)
-    _create_views(table, f"SELECT {selection} FROM {source}", "true")
-    table.size = table.query("SELECT count(*) FROM rows").fetchall()[0][0]
-
-
-def _open_frame(table: Table, frame: Any) -> None:
-    if not hasattr(frame, "columns") and hasattr(frame, "to_frame"):
-        frame = frame.to_frame()
-    if isinstance(frame, Mapping):
-        frame = {str(name): _array(column) for name, column in frame.items()}
-        if len({len(column) for column in frame.values()}) != 1:
-            raise InputError("A dict of columns needs columns that are equally long.")
-    elif hasattr(frame, "reset_index") and any(name is not None for name in frame.index.names):
-        frame = frame.reset_index(drop=all(name in frame.columns for name in frame.index.names))
-    table.connection.register("frame", frame)
-    selection = _select_columns(table, "frame")
-    blank = " AND ".join(map(table.blank, table.columns))
-    _create_views(table, f"SELECT {selection} FROM frame", f"NOT ({blank})")
-    table.size = table.query("SELECT count(*) FROM frame").fetchall()[0][0]
-
-
-def _array(column: Any) -> np.ndarray:
-    """A column as a flat array, in which a tuple is one cell and mixed types stay themselves."""
-    if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "biuf":
-        return column
-    if isinstance(column, str) or not isinstance(column, Collection):
-        raise InputError(f"Each column of a dict must be a sequence, got {shown(column)}.")
-    values = column.tolist() if isinstance(column, np.ndarray) else column
-    return np.fromiter(values, object, len(column))
-
-
-def _select_columns(table: Table, source: str) -> str:
-    """Fill ``table.columns``. Return the SELECT list that renames them by position."""
-    relation = table.connection.sql(f"FROM {source}")
-    selection = []
-    for index, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True)):
-        as_text = kind.id == "enum"
-        table.columns.append(Column(name, f"c{index}", "varchar" if as_text else kind.id))
-        selection.append(f"#{index + 1}{'::VARCHAR' if as_text else ''} AS c{index}")
-    return ", ".join(selection)
-
-
-def _exactly(path: Path) -> str:
-    """DuckDB would take ``*`` and ``[`` in a file's name for a pattern."""
-    return literal(glob.escape(str(path)))
-
-
-def _reason(message: str) -> str:
-    """DuckDB's message, without its advice on settings that the user cannot reach."""
-    line = re.search(r"CSV Error on Line: (\d+)", message)
-    causes = {
-        "unterminated quote": "a quote is opened and not closed",
-        "Expected Number of Columns": "the row has more cells than the header",
-        "Invalid unicode": "it is not UTF-8 text. Save it as CSV UTF-8",
-        "Maximum line size": "the line is over 2 MB long",
-    }
-    cause = next((causes[symptom] for symptom in causes if symptom in message), None)
-    first = "".join(filter(str.isprintable, message.partition("\n")[0]))[:300].rstrip(".")
-    return f"{f', line {line[1]}' if line else ''}: {cause or first}."

@@ -1,18 +1,13 @@
-"""Acting on a model in the user's own labels, and writing a policy down."""
+"""Acting on a model in the user's own labels."""
 
-import os
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from q_learning.errors import InputError, UnseenStateWarning
-from q_learning.problems.csv_text import write_csv
+from q_learning.problems.masks import best_allowed
 from q_learning.problems.model import TabularModel
-from q_learning.runs.folder import replacing
-
-POLICY_FILE = "policy.csv"
 
 
 def state_number(model: TabularModel, observation: Any) -> tuple[int, bool]:
@@ -47,21 +42,9 @@ def act_on_model(
                 f"state {model.states.text(state)} offers."
             )
         if not flags[action]:
-            offered = np.flatnonzero(flags & model.available[state])
-            action = int(offered[q[state, offered].argmax()])
+            action = best_allowed(q[state], flags & model.available[state])
     return action if by_number else model.actions[action]
 
 
 def warn_unseen(message: str) -> None:
     warnings.warn(message, UnseenStateWarning, stacklevel=3)
-
-
-def export_csv(path: str | os.PathLike[str], columns: dict[str, Any]) -> Path:
-    path = Path(path)
-    if path.suffix.lower() != ".csv":
-        raise InputError(
-            f"A table's policy is exported as .csv, not as {path.suffix or path.name!r}."
-        )
-    with replacing(path) as scratch:
-        write_csv(scratch, columns)
-    return path

@@ -13,10 +13,11 @@ from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
 from q_learning.problems.q_table import read_q_table
 from q_learning.settings import given, option
+from q_learning.text import count
 from q_learning.verdict.exact import Grader
 from q_learning.verdict.reading import Entry, worst_entries
 from q_learning.verdict.settings import CheckSettings
-from q_learning.verdict.verdict import Verdict, count
+from q_learning.verdict.verdict import Verdict
 
 WORST_SHOWN = 8
 

@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from q_learning.errors import InputError
-from q_learning.offline.fallback import fallback_action
-from q_learning.problems.files import shown
 from q_learning.problems.labels import Labels, plain
+from q_learning.problems.masks import best_allowed
 from q_learning.problems.model import TabularModel
-from q_learning.runs.acting import POLICY_FILE, export_csv, warn_unseen
-from q_learning.runs.folder import Arrays, Parts
+from q_learning.problems.stored import Arrays
+from q_learning.runs.acting import warn_unseen
+from q_learning.runs.exporting import POLICY_FILE, export_csv
+from q_learning.runs.folder import Parts
 from q_learning.runs.run import Run
+from q_learning.text import shown
 
 if TYPE_CHECKING:
     from q_learning.runs.network import NetworkRun
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 @dataclass(eq=False, repr=False, kw_only=True)
 class FittedRun(Run):
     """Where the log has costs, values are costs too."""
+
+    command = "fit"
 
     actions: Labels  # those that the log shows
 
@@ -121,15 +125,14 @@ class FittedTable(FittedRun):
                 f"The log has no row for state {shown(plain(observation))}, so the policy takes "
                 "the action that was logged most."
             )
-            return fallback_action(self._totals, allowed)
+            return best_allowed(self._totals, allowed)
         if allowed[self.policy[state]]:
             return int(self.policy[state])
-        offered = np.flatnonzero(allowed)
-        return int(offered[(self.sign * self.q[state, offered]).argmax()])
+        return best_allowed(self.sign * self.q[state], allowed)
 
     @cached_property
     def _totals(self) -> np.ndarray:
-        return self.visits.sum(axis=0, keepdims=True)
+        return self.visits.sum(axis=0)
 
     def _observed(self, model: TabularModel, state: int) -> Any:
         numbered = isinstance(self.states[0], int) and isinstance(model.states[0], tuple)
@@ -173,7 +176,7 @@ class FittedNetwork(FittedRun):
         return cls(actions=actions, weights=part("weights"), curve=curve, **common)
 
     def _choice(self, observation: Any, allowed: np.ndarray) -> int:
-        return int(np.where(allowed, self.sign * self.values(observation), -np.inf).argmax())
+        return best_allowed(self.sign * self.values(observation), allowed)
 
     @cached_property
     def _network(self) -> "NetworkRun":

@@ -16,9 +16,10 @@ from q_learning.offline.settings import (
 )
 from q_learning.offline.table import fit_table
 from q_learning.offline.verdicts import network_verdict, table_verdict
+from q_learning.problems.files import as_list
 from q_learning.problems.log import Log
 from q_learning.problems.log_options import LogOptions
-from q_learning.problems.log_reader import as_list, read_log
+from q_learning.problems.log_reader import read_log
 from q_learning.problems.problem import Problem
 from q_learning.progress import Callback
 from q_learning.runs.fitted import FittedNetwork, FittedRun, FittedTable

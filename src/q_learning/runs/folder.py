@@ -20,11 +20,11 @@ import numpy as np
 import safetensors.numpy
 
 from q_learning.errors import InputError
+from q_learning.problems.stored import Arrays
 
 FORMAT = 1
 MANIFEST = "run.json"
 
-Arrays = dict[str, np.ndarray]
 Parts = dict[str, Arrays]
 Out = str | os.PathLike[str] | bool | None  # a folder; True for a new one under runs/
 
@@ -183,3 +183,13 @@ def _checksum(arrays: Arrays) -> int:
         checksum = zlib.crc32(f"{name} {array.dtype.name} {array.shape}".encode(), checksum)
         checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
     return checksum
+
+
+def recorded(value: Any, name: str = "") -> Any:
+    """Settings as JSON holds them. Of an encoder, that is only its name."""
+    if isinstance(value, Mapping):
+        return {key: recorded(item, key) for key, item in value.items()}
+    if isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim):
+        return [recorded(item, name) for item in value]
+    is_code = name == "encoder" and not isinstance(value, str | None)
+    return type(value).__name__ if is_code else json_ready(value)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from q_learning.offline.describing import log_figures, log_rows, log_size, pair_rows, suspicions
-from q_learning.problems.files import is_frame, listed
+from q_learning.problems.files import is_frame
 from q_learning.problems.log import Log
 from q_learning.problems.log_columns import LOG_SPELLINGS
 from q_learning.problems.log_ends import UnsettledEndsError
@@ -19,9 +19,10 @@ from q_learning.problems.model import TabularModel
 from q_learning.problems.opening import is_table, open_problem
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
-from q_learning.problems.tables import open_table
+from q_learning.problems.table_sources import open_table
 from q_learning.settings import given
-from q_learning.verdict.verdict import Verdict, count, number
+from q_learning.text import count, listed, number
+from q_learning.verdict.verdict import Verdict
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,7 +118,7 @@ def _of_problem(problem: Problem) -> Inspection:
 
 
 def _model_rows(model: TabularModel) -> list[tuple[str, str]]:
-    rewards = -model.rewards if model.costs else model.rewards
+    rewards = model.sign * model.rewards
     live = int((~model.terminal).sum())
     chance = "deterministic" if model.deterministic else f"up to {model.widest_row:,} a pair"
     return [
@@ -127,10 +128,7 @@ def _model_rows(model: TabularModel) -> list[tuple[str, str]]:
         ("Terminal", _states(model, model.terminal) or "none"),
         ("Coverage", f"{model.available.sum():,} of {live * model.n_actions:,} pairs are offered"),
         ("Outcomes", chance),
-        (
-            "Costs" if model.costs else "Rewards",
-            f"{number(rewards.min())} to {number(rewards.max())}",
-        ),
+        (f"{model.paid.capitalize()}s", f"{number(rewards.min())} to {number(rewards.max())}"),
     ]
 
 

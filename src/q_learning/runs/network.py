@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from gymnasium import Space
@@ -13,8 +13,9 @@ from gymnasium import Space
 from q_learning.deep.settings import DeepSettings
 from q_learning.errors import InputError, require_deep
 from q_learning.problems.spaces import Actions, space_from_record, space_record
+from q_learning.problems.stored import Arrays
 from q_learning.runs.acting import act_on_model, state_number
-from q_learning.runs.folder import Arrays, Parts
+from q_learning.runs.folder import Parts
 from q_learning.runs.run import Run
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class NetworkRun(Run):
     Where the problem has costs, ``returns``, ``values`` and ``q`` are costs too.
     """
 
-    kind: ClassVar[str] = "network"
+    kind, command = "network", "train"
 
     observation_space: Space
     action_space: Space
@@ -58,8 +59,6 @@ class NetworkRun(Run):
         if (model := self.problem.model) is not None:
             q = self.q if self.problem.sign > 0 or mask is None else -self.q
             return act_on_model(model, self.policy, q, observation, mask)
-        if mask is not None and not self.actions.allowed(mask).any():
-            raise InputError("The mask allows no action, so there is none to choose.")
         return self._greedy(observation, mask)
 
     def values(self, observation: Any, mask: Any = None) -> np.ndarray:
@@ -76,9 +75,8 @@ class NetworkRun(Run):
                 "A scalar head has no distribution. Train c51, qr-dqn, iqn or rainbow."
             )
         returns, chances = self.agent.distribution(self.weights, self._row(observation))
-        return self.problem.sign * returns[0, :, :: self.problem.sign], chances[
-            0, :, :: self.problem.sign
-        ]
+        sign = self.problem.sign
+        return sign * returns[0, :, ::sign], chances[0, :, ::sign]
 
     @cached_property
     def q(self) -> np.ndarray:

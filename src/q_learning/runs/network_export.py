@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from q_learning.errors import InputError, require_extra
-from q_learning.runs.acting import export_csv
+from q_learning.runs.exporting import export_csv
 from q_learning.runs.folder import replacing
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from q_learning.deep.settings import DeepSettings
 from q_learning.errors import InputError, require_deep
 from q_learning.problems.problem import Problem
 from q_learning.problems.spaces import space_record
+from q_learning.runs.folder import recorded
 from q_learning.runs.network import NetworkRun
 from q_learning.runs.supervise import Supervision, supervise
 from q_learning.verdict.verdict import unfinished
@@ -23,7 +24,9 @@ def train_network(problem: Problem, named: dict[str, Any], supervision: Supervis
     require_deep(settings.method or "A network")
     from q_learning.deep.preparing import prepare
 
-    return _supervised(prepare(problem, settings), problem, _recorded(settings), supervision)
+    return _supervised(
+        prepare(problem, settings), problem, recorded(settings.as_dict()), supervision
+    )
 
 
 def resume_network(
@@ -53,14 +56,6 @@ def resume_network(
     return _supervised(training, problem, named, supervision)
 
 
-def _recorded(settings: DeepSettings) -> dict[str, Any]:
-    """Settings as JSON holds them. Of an encoder, that is only its name."""
-    values = settings.as_dict() | ({"hidden": list(settings.hidden)} if settings.hidden else {})
-    return values | (
-        {} if settings.encoder is None else {"encoder": type(settings.encoder).__name__}
-    )
-
-
 def _supervised(
     training: "Training", problem: Problem, named: dict[str, Any], supervision: Supervision
 ) -> NetworkRun:
@@ -69,7 +64,7 @@ def _supervised(
 
     learner = training.learner
     actors, sign = learner.actors, problem.sign
-    settings = _recorded(learner.settings)
+    settings = recorded(learner.settings.as_dict())
 
     def checkpoint() -> NetworkRun:
         progress, arrays = learner.stored()

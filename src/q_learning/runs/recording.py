@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from q_learning.errors import InputError, require_memory
-from q_learning.problems.csv_text import write_csv
 from q_learning.problems.labels import plain
+from q_learning.problems.masks import offered
 from q_learning.problems.problem import Problem
 from q_learning.problems.spaces import Actions, Coordinates
-from q_learning.runs.folder import replacing
+from q_learning.runs.exporting import export_csv
 from q_learning.verdict.rollouts import Policy, evaluation_seed
 
 if TYPE_CHECKING:
@@ -27,10 +27,8 @@ def exploring(policy: Policy, env: "gymnasium.Env", epsilon: float, seed: int) -
     def act(observation: Any, mask: Any) -> Any:
         if rng.random() >= epsilon:
             return policy(observation, mask)
-        offered = range(actions.n) if mask is None else np.flatnonzero(actions.allowed(mask))
-        if not len(offered):
-            raise InputError("The mask allows no action, so there is none to choose.")
-        return actions.values[offered[int(rng.random() * len(offered))]]
+        choices = range(actions.n) if mask is None else offered(actions.allowed(mask))
+        return actions.values[choices[int(rng.random() * len(choices))]]
 
     return act
 
@@ -84,9 +82,7 @@ class Recorder:
             "terminated": ended.astype(int),
             "truncated": cut.astype(int),
         }
-        with replacing(self.path) as scratch:
-            write_csv(scratch, columns)
-        return self.path
+        return export_csv(self.path, columns)
 
     def _states(self, name: str, numbers: np.ndarray) -> dict[str, Any]:
         if self._labels:

@@ -10,9 +10,8 @@ from typing import Any, ClassVar, Self
 
 from q_learning.errors import InputError
 from q_learning.problems.problem import Problem
-from q_learning.problems.stored import restore_problem, store_problem
+from q_learning.problems.stored import Arrays, restore_problem, store_problem
 from q_learning.runs.folder import (
-    Arrays,
     Parts,
     damage_reported,
     new_folder,
@@ -36,6 +35,7 @@ KINDS = {
 @dataclass(eq=False, repr=False, kw_only=True)
 class Run(ABC):
     kind: ClassVar[str]
+    command: ClassVar[str]  # of `qlearn`, and the function, that makes this kind of run
 
     problem: Problem
     settings: dict[str, Any]  # every setting that was used

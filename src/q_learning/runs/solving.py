@@ -17,12 +17,15 @@ from q_learning.problems.model import TabularModel
 from q_learning.problems.opening import open_problem
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
+from q_learning.problems.stored import Arrays
 from q_learning.progress import Callback
-from q_learning.runs.acting import POLICY_FILE, act_on_model, export_csv, state_number
-from q_learning.runs.folder import Arrays, Out, Parts, folder_for
+from q_learning.runs.acting import act_on_model, state_number
+from q_learning.runs.exporting import POLICY_FILE, export_csv
+from q_learning.runs.folder import Out, Parts, folder_for
 from q_learning.runs.run import Run
 from q_learning.settings import given
-from q_learning.verdict.verdict import Verdict, count, number
+from q_learning.text import count, number
+from q_learning.verdict.verdict import Verdict
 
 
 def solve(
@@ -53,7 +56,7 @@ def solve(
 class SolvedRun(Run):
     """Optimal values and actions. Where the problem has costs, its values are costs too."""
 
-    kind = "solution"
+    kind, command = "solution", "solve"
 
     optimum: Solution  # the solver's own answer, always in reward terms
 
@@ -166,7 +169,7 @@ def _verdict(problem: Problem, solution: Solution) -> Verdict:
     digits = int(np.clip(-np.log10(max(bound, 1e-10)), 4, 10))
     shown = f"{best:,.{digits}f}".rstrip("0").rstrip(".")
     if solution.criterion == "average":
-        noun, criterion = f"average {'cost' if model.costs else 'reward'} a step", "average"
+        noun, criterion = f"average {model.paid} a step", "average"
     else:
         noun = f"{'cost' if model.costs else 'value'} from the start"
         steps = f" over {count(solution.horizon, 'step')}" if solution.horizon else ""

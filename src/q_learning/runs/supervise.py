@@ -82,7 +82,7 @@ def supervise(
         error.run = run  # type: ignore[attr-defined]
         if folder and not saving:
             run.write(folder)
-            command = "qlearn compare" if run.kind == "comparison" else "qlearn train"
+            command = f"qlearn {run.command}"
             name = run.problem.source.get("name", "")
             if run.problem.make_env and ":" in name:  # a module is imported only when it is named
                 command += f" {name}"

@@ -3,11 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from q_learning.errors import InputError
 from q_learning.problems.problem import Problem
-from q_learning.problems.stored import MODEL_ARRAYS
+from q_learning.problems.stored import same_problem
 from q_learning.runs.supervise import Supervision, supervise
 from q_learning.runs.training_run import TrainingRun
 from q_learning.tabular.judges import ExactJudge
@@ -42,20 +40,13 @@ def resume_table(
         stepper = Stepper.of(problem, settings, type(index).restored(*index.stored()))
         if stepper.actions.labels != run.actions:
             raise InputError(f"The run's actions are {run.actions}, and this environment's differ.")
-    elif problem.model is not run.problem.model and not _same_model(problem, run.problem):
+    elif not same_problem(problem, run.problem):
         raise InputError(
             f"This is not the problem that the run was trained on, {run.problem.name}."
         )
     session = Session(problem, settings, stepper=stepper, resolved=True)
     session.restore(run.record, run.parts)
     return _supervised(session, named, supervision)
-
-
-def _same_model(first: Problem, second: Problem) -> bool:
-    return first.model is not None and all(
-        np.array_equal(getattr(first.model, name), getattr(second.model, name))
-        for name in MODEL_ARRAYS
-    )
 
 
 def _supervised(session: Session, named: dict[str, Any], supervision: Supervision) -> TrainingRun:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from q_learning.deep import settings as deep
-from q_learning.errors import InputError, require_deep, suggestion
+from q_learning.errors import InputError, require_deep
 from q_learning.problems.opening import open_problem
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
@@ -19,6 +19,7 @@ from q_learning.runs.settings import METHODS, SavingSettings
 from q_learning.runs.supervise import Supervision
 from q_learning.settings import RunSettings, given, option
 from q_learning.tabular import settings as tabular
+from q_learning.text import suggestion
 
 DEFAULT_PROBLEM = "shortcut"
 # More whole-number coordinates than this are an image or the like, not a state to look up.

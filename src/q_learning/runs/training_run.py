@@ -11,8 +11,10 @@ import numpy as np
 
 from q_learning.planning.solution import Solution
 from q_learning.problems.labels import Labels
-from q_learning.runs.acting import POLICY_FILE, act_on_model, export_csv, state_number, warn_unseen
-from q_learning.runs.folder import Arrays, Parts
+from q_learning.problems.stored import Arrays
+from q_learning.runs.acting import act_on_model, state_number, warn_unseen
+from q_learning.runs.exporting import POLICY_FILE, export_csv
+from q_learning.runs.folder import Parts
 from q_learning.runs.run import Run
 from q_learning.tabular.history import History, Track, block_means
 
@@ -29,7 +31,7 @@ class TrainingRun(Run):
     Where the problem has costs, ``q`` and ``returns`` are costs too.
     """
 
-    kind = "training"
+    kind, command = "training", "train"
 
     record: dict[str, Any]
     parts: Parts

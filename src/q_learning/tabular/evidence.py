@@ -12,10 +12,11 @@ from q_learning.problems.problem import Problem
 from q_learning.tabular.experience import OUTCOMES, SURPRISES, estimated_model
 from q_learning.tabular.learner import Learner
 from q_learning.tabular.policy import TablePolicy
+from q_learning.text import count, number
 from q_learning.verdict.exact import Grader, Section
 from q_learning.verdict.reading import greedy_policy
 from q_learning.verdict.rollouts import Episodes, measured_verdict
-from q_learning.verdict.verdict import Verdict, count, number
+from q_learning.verdict.verdict import Verdict
 
 RECENT_EPISODES = 1000
 

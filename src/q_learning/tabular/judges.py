@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from q_learning.problems.stored import Arrays
 from q_learning.progress import Callback
 from q_learning.tabular.evidence import Estimate, estimate, simulator_verdict
 from q_learning.tabular.experience import SURPRISES
 from q_learning.tabular.learner import Learner
 from q_learning.tabular.policy import TablePolicy
-from q_learning.tabular.records import Arrays
 from q_learning.tabular.settings import ON_POLICY
 from q_learning.tabular.stepping import Stepper
 from q_learning.verdict.exact import Grader

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from q_learning.errors import InputError
+from q_learning.problems.masks import best_allowed
 from q_learning.problems.spaces import Actions
 from q_learning.problems.state_index import StateIndex
 
@@ -41,13 +41,13 @@ class TablePolicy:
             # One state is seldom shown with two masks, so the last answer usually serves again.
             shown = mask.tobytes() if type(mask) is np.ndarray else None
             if shown is None or self._last_masked.get(row, (None,))[0] != shown:
-                action = masked_choice(self.q[row], self.actions.allowed(mask))
+                action = best_allowed(self.q[row], self.actions.allowed(mask))
                 self._last_masked[row] = (shown, action)
             return row, self._last_masked[row][1]
         entries = self._popularity
         if self.index.edges and self._seen_rows.size:
             entries = self.q[self.index.nearest(observation, self._seen_rows)]
-        return None, masked_choice(entries, self.actions.allowed(mask))
+        return None, best_allowed(entries, self.actions.allowed(mask))
 
     @cached_property
     def _seen_rows(self) -> np.ndarray:
@@ -56,10 +56,3 @@ class TablePolicy:
     @cached_property
     def _popularity(self) -> np.ndarray:
         return np.bincount(np.array(self._greedy, int)[self.seen], minlength=self.actions.n)
-
-
-def masked_choice(entries: np.ndarray, allowed: np.ndarray) -> int:
-    offered = np.flatnonzero(allowed)
-    if not offered.size:
-        raise InputError("The action mask allows nothing.")
-    return int(offered[entries[offered].argmax()])

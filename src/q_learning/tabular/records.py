@@ -5,11 +5,10 @@ from dataclasses import fields
 import numpy as np
 
 from q_learning.planning.bellman import bellman_residual
+from q_learning.problems.stored import Arrays
 from q_learning.tabular.history import MAX_HISTORY, Track
 from q_learning.verdict.exact import Grader
 from q_learning.verdict.reading import greedy_policy
-
-Arrays = dict[str, np.ndarray]
 
 MAX_SNAPSHOTS = 64
 SNAPSHOT_ENTRIES = 2_000_000

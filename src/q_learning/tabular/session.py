@@ -13,16 +13,18 @@ import numpy as np
 
 from q_learning.errors import InputError
 from q_learning.problems.problem import Problem
+from q_learning.problems.stored import Arrays
 from q_learning.progress import Callback, Status
 from q_learning.settings import option
 from q_learning.tabular.adapting import adapt, adapted
 from q_learning.tabular.judges import ExactJudge, MeasuredJudge
 from q_learning.tabular.learner import NEVER, Learner
-from q_learning.tabular.records import Arrays, Series, Tracker, snapshot_limit
+from q_learning.tabular.records import Series, Tracker, snapshot_limit
 from q_learning.tabular.settings import TEXTBOOK_GAMMA, TabularSettings
 from q_learning.tabular.stepping import Stepper
+from q_learning.text import count
 from q_learning.verdict.exact import Grader
-from q_learning.verdict.verdict import Verdict, count
+from q_learning.verdict.verdict import Verdict
 
 SLICE_SECONDS = 0.05
 MAX_STEPPED_SLICE = 2**13

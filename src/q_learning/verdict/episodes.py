@@ -70,6 +70,6 @@ def _exits(source: ModelLike, model: TabularModel) -> dict[str, np.ndarray]:
     if len(states := np.unique(model.next_states[ends])) <= MAX_EXITS:
         return {model.states.text(s): ends & (model.next_states == s) for s in states.tolist()}
     if len(rewards := np.unique(model.rewards[ends])) <= MAX_EXITS:
-        word, sign = ("cost", -1) if model.costs else ("reward", 1)
-        return {f"{word} {sign * r + 0.0:g}": ends & (model.rewards == r) for r in rewards}
+        named = {f"{model.paid} {model.sign * r + 0.0:g}": r for r in rewards}
+        return {name: ends & (model.rewards == reward) for name, reward in named.items()}
     return {"an end": ends}

@@ -13,10 +13,11 @@ from q_learning.planning.solver import solve_model, table_error_bound
 from q_learning.problems.model import TabularModel
 from q_learning.problems.problem import Problem
 from q_learning.progress import Callback
+from q_learning.text import count, number
 from q_learning.verdict.episodes import policy_episodes
 from q_learning.verdict.reading import greedy_policy, policy_path
 from q_learning.verdict.settings import TABLE_TOLERANCE
-from q_learning.verdict.verdict import Verdict, count, number
+from q_learning.verdict.verdict import Verdict
 
 NEAR_OPTIMAL = 0.01
 # The best return under a time limit takes one sweep a step; past this many updates it is left out.

@@ -10,8 +10,9 @@ import numpy as np
 from q_learning.errors import InputError
 from q_learning.problems.outcomes import finite_reward
 from q_learning.progress import Callback, Status
+from q_learning.text import count, number
 from q_learning.verdict.intervals import mean_interval
-from q_learning.verdict.verdict import Verdict, count, number
+from q_learning.verdict.verdict import Verdict
 
 if TYPE_CHECKING:
     import gymnasium

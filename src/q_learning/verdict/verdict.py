@@ -81,14 +81,3 @@ def unfinished(steps: int) -> Verdict:
     """What a checkpoint carries in place of a verdict."""
     summary = f"Training stopped at step {steps:,}, before its verdict. Resume it, or evaluate it."
     return Verdict("none", "unfinished", summary, {"steps": steps})
-
-
-def number(value: float) -> str:
-    """A figure to four decimals, or with an exponent where those would hide it."""
-    if value and not 1e-3 <= abs(value) < 1e12:
-        return f"{value:.3g}"
-    return f"{value + 0.0:,.4f}".rstrip("0").rstrip(".")
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"

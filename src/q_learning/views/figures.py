@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from q_learning.errors import InputError
 from q_learning.problems.grid import GridWorld
 from q_learning.runs.run import load
+from q_learning.text import number
 from q_learning.verdict.reading import policy_path
-from q_learning.verdict.verdict import Verdict, number
+from q_learning.verdict.verdict import Verdict
 from q_learning.views.charts import charts_of
 from q_learning.views.drawing import Chart, literal, new_figure, rendered
 from q_learning.views.map_drawing import ARROWS_SIDE, draw_map

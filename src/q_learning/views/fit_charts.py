@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from q_learning.verdict.verdict import number
+from q_learning.text import number
 from q_learning.views.drawing import Chart, draw_curve, finish, name_ticks
 from q_learning.views.scenery import BLUE, GREY, INK, ORANGE
 from q_learning.views.tables import Table

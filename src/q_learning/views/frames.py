@@ -9,8 +9,8 @@ import numpy as np
 
 from q_learning.planning.bellman import action_values, distances, state_values
 from q_learning.problems.grid import GridWorld
+from q_learning.text import count
 from q_learning.verdict.reading import optimal_actions
-from q_learning.verdict.verdict import count
 from q_learning.views import scenery
 from q_learning.views.tables import Table
 

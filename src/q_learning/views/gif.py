@@ -22,8 +22,8 @@ from q_learning.problems.stored import named_again
 from q_learning.runs.evaluating import Trial
 from q_learning.runs.run import Run, load
 from q_learning.settings import given, refuse_unknown
+from q_learning.text import number
 from q_learning.verdict.settings import EvaluateSettings
-from q_learning.verdict.verdict import number
 from q_learning.views.drawing import rendered
 from q_learning.views.map_drawing import draw_map
 from q_learning.views.scenery import INK, RED

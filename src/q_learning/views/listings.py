@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from q_learning.verdict.verdict import number
+from q_learning.text import number
 from q_learning.views.tables import Table
 from q_learning.views.words import first_step, score_name
 

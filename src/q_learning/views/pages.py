@@ -6,7 +6,8 @@ from typing import Any
 
 import jinja2
 
-from q_learning.views.words import heading, printable
+from q_learning.text import printable
+from q_learning.views.words import heading
 
 
 def page(template: str, **values: Any) -> str:

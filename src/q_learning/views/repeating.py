@@ -5,27 +5,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from q_learning.problems.files import as_list
+from q_learning.runs.run import Run
 from q_learning.views.words import setting_text
 
-COMMANDS = {
-    "training": "train",
-    "network": "train",
-    "solution": "solve",
-    "comparison": "compare",
-    "fit": "fit",
-    "fit-network": "fit",
-}
 PYTHON_ONLY = {"encoder", "configurations"}
 FILE_OPTIONS = {"rewards", "unlabeled"}
 
 
 def repeating(run: Any) -> str | None:
     """A shell command; or a Python call, if the run was given something that only Python has."""
-    if run.kind not in COMMANDS:
+    if not isinstance(run, Run):
         return None
-    command, source = COMMANDS[run.kind], run.problem.source
+    command, source = run.command, run.problem.source
     named = source.get("options", {}) | run.named
-    names = [_near(name) for name in _listed(source.get("name", []))]
+    names = [_near(name) for name in as_list(source.get("name", []))]
     if names and not PYTHON_ONLY & named.keys():
         toggled = [name for name, value in named.items() if _is_toggle(value)]
         options = [
@@ -45,7 +39,7 @@ def _option(name: str, value: Any) -> Iterator[str]:
         for key, item in value.items():
             yield from ("--env-arg", f"{key}={item!r}")
     elif name in FILE_OPTIONS:
-        for path in _listed(value):
+        for path in as_list(value):
             yield from (f"--{flag}", _near(path))
     elif isinstance(value, bool):
         yield f"--{flag}" if value else f"--no-{flag}"
@@ -57,10 +51,6 @@ def _option(name: str, value: Any) -> Iterator[str]:
 
 def _is_toggle(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, bool) for item in value)
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _near(name: str) -> str:

@@ -8,11 +8,12 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from q_learning.text import printable
 from q_learning.verdict.verdict import Verdict
 from q_learning.views.listings import Listing, findings_of, policy_listing
 from q_learning.views.tables import table_of
 from q_learning.views.text_maps import ARROWS, PLAIN_ARROWS, map_blocks
-from q_learning.views.words import heading, printable, settings_of, shortened
+from q_learning.views.words import heading, settings_of, shortened
 
 HEAD = 10  # states of a policy
 LEAST_LABEL = 44  # characters of a label that are always shown

@@ -5,8 +5,9 @@ from textwrap import wrap
 import numpy as np
 
 from q_learning.problems.grid import GridWorld
+from q_learning.text import printable
 from q_learning.views.tables import Table
-from q_learning.views.words import first_step, printable, value_texts
+from q_learning.views.words import first_step, value_texts
 
 ARROWS, PLAIN_ARROWS = "↑→↓←", "^>v<"
 ANY, WRONG = "+", "!"

@@ -6,16 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from q_learning.text import printable
 from q_learning.verdict.verdict import Verdict
 from q_learning.views.tables import Table
-
-
-def printable(text: object) -> str:
-    """``text`` with each control character spelled out, so that none steers or reorders output."""
-    text = str(text)
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def shortened(text: object, length: int) -> str:

@@ -8,13 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from q_learning.errors import InputError, require_memory
 from q_learning.problems.opening import open_problem
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
-from q_learning.problems.stored import named_again, store_problem
+from q_learning.problems.stored import named_again, same_problem
 from q_learning.progress import Callback
 from q_learning.runs.comparing.comparison import Comparison
 from q_learning.runs.comparing.crews import ClusterCrew, LocalCrew, local_cores
@@ -23,9 +21,9 @@ from q_learning.runs.comparing.job import Job
 from q_learning.runs.comparing.judging import judged, under_way
 from q_learning.runs.comparing.outcomes import Ledger
 from q_learning.runs.comparing.packing import can_be_copied, is_own_object, packed
-from q_learning.runs.comparing.plan import Named, Plan, make_plan, recorded, refuse_list
+from q_learning.runs.comparing.plan import Named, Plan, make_plan, refuse_list
 from q_learning.runs.comparing.settings import LEARNERS, CompareSettings
-from q_learning.runs.folder import Out, folder_for, json_ready
+from q_learning.runs.folder import Out, folder_for, recorded
 from q_learning.runs.run import load
 from q_learning.runs.supervise import Supervision, supervise
 from q_learning.runs.training import DEFAULT_PROBLEM
@@ -99,7 +97,7 @@ def _resumed(
     if not isinstance(earlier, Comparison):
         raise InputError(f"{earlier.folder} holds a {earlier.kind}, not a comparison.")
     problem = named_again(earlier.problem, source, options)
-    if problem is not earlier.problem and not _same(problem, earlier.problem):
+    if not same_problem(problem, earlier.problem):
         raise InputError(f"This is not the problem that was compared on, {earlier.problem.name}.")
     if problem.make_env:
         problem.simulator()  # a saved run says now if it must be given its environment again
@@ -115,17 +113,6 @@ def _resumed(
     if any(isinstance(chosen.get("encoder"), str) for chosen in plan.configurations.values()):
         raise InputError("A saved comparison holds no code, so pass its encoder again.")
     return problem, plan
-
-
-def _same(first: Problem, second: Problem) -> bool:
-    """Whether two problems are stored alike. A file may have moved."""
-
-    def essence(problem: Problem) -> tuple[Any, dict[str, np.ndarray]]:
-        record, arrays = store_problem(problem)
-        return json_ready(record | {"notes": [], "source": problem.source.get("options")}), arrays
-
-    (record, arrays), (other, others) = essence(first), essence(second)
-    return record == other and all(np.array_equal(arrays[k], others.get(k, ())) for k in arrays)
 
 
 def _ledger(plan: Plan, earlier: Comparison | None) -> Ledger:

@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from q_learning.errors import InputError
-from q_learning.problems.csv_text import write_csv
+from q_learning.problems.stored import Arrays
 from q_learning.runs.comparing import statistics
 from q_learning.runs.comparing.outcomes import Figures, Ledger, stretches
-from q_learning.runs.folder import Arrays, Parts, replacing
+from q_learning.runs.exporting import export_csv
+from q_learning.runs.folder import Parts
 from q_learning.runs.run import Run
 from q_learning.verdict.intervals import t_interval
 
@@ -38,7 +39,7 @@ class Curves:
 class Comparison(Run):
     """C configurations, each run with the same N seeds. Costs are given as costs."""
 
-    kind = "comparison"
+    kind, command = "comparison", "compare"
 
     configurations: dict[str, dict[str, Any]]  # by label: the keywords of `train`, but the seed
     ledger: Ledger
@@ -145,16 +146,14 @@ class Comparison(Run):
 
     def export(self, path: str | os.PathLike[str]) -> Path:
         """Write the tidy table."""
-        if (path := Path(path)).suffix.lower() != ".csv":
-            raise InputError(f"A comparison is exported as .csv, not as {path.name!r}.")
-        return _written(path, self.run_columns())
+        return export_csv(path, self.run_columns())
 
     def write(self, folder: Path) -> Path:
         super().write(folder)
         if self.verdict.kind != "none":
             self.export(folder / "runs.csv")
-            _written(folder / "summary.csv", self.summary_columns())
-            _written(folder / "curves.csv", self.curve_columns())
+            export_csv(folder / "summary.csv", self.summary_columns())
+            export_csv(folder / "curves.csv", self.curve_columns())
         return folder
 
     def as_dict(self) -> dict[str, Any]:
@@ -207,9 +206,3 @@ def _whole(values: np.ndarray) -> np.ndarray:
     missing = np.isnan(values)
     counts = np.where(missing, 0, values).astype(np.int64)
     return np.where(missing, np.array(None), counts) if missing.any() else counts
-
-
-def _written(path: Path, columns: dict[str, Any]) -> Path:
-    with replacing(path) as scratch:
-        write_csv(scratch, columns)
-    return path

@@ -7,7 +7,8 @@ import numpy as np
 from q_learning.runs.comparing import statistics
 from q_learning.runs.comparing.comparison import Comparison
 from q_learning.runs.comparing.job import Job
-from q_learning.verdict.verdict import Verdict, count, number
+from q_learning.text import count, number
+from q_learning.verdict.verdict import Verdict
 
 SHOWN_FAILURES = 3
 

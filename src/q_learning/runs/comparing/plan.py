@@ -19,7 +19,7 @@ from q_learning.runs.comparing.settings import (
     MAX_RUNS,
     SHARED,
 )
-from q_learning.runs.folder import json_ready
+from q_learning.runs.folder import recorded
 from q_learning.runs.training import wants_network
 from q_learning.settings import RunSettings, given, option
 from q_learning.tabular import settings as tabular
@@ -87,16 +87,6 @@ def is_network(settings: Mapping[str, Any]) -> bool:
 def refuse_list(name: str, value: Any, why: str) -> None:
     if _is_list(value) or (isinstance(value, str) and "," in value):
         raise InputError(f"{option(name)} takes one value, because {why}; got {value!r}.")
-
-
-def recorded(value: Any, name: str = "") -> Any:
-    """Settings as JSON holds them. Of an encoder, that is only its name."""
-    if isinstance(value, Mapping):
-        return {key: recorded(item, key) for key, item in value.items()}
-    if _is_list(value):
-        return [recorded(item, name) for item in value]
-    is_code = name == "encoder" and not isinstance(value, str | None)
-    return type(value).__name__ if is_code else json_ready(value)
 
 
 def _crossed(problem: Problem, varied: Named, listed: Any) -> dict[str, Named]:
