@@ -41,3 +41,7 @@ def require_memory(size: float, what: str, advice: str = "") -> None:
             f"{what} would need {size / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB "
             f"is available. {advice}".strip()
         )
+
+
+class DivergenceError(InputError):
+    """The network's values ran away. Its ``run`` holds the last good weights."""

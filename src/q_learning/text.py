@@ -3,6 +3,19 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
+# What papers and other libraries call our settings and methods.
+ELSEWHERE = {
+    "lr": "learning_rate",
+    "discount": "gamma",
+    "total_timesteps": "steps",
+    "buffer_size": "replay_size",
+    "learning_starts": "warmup_steps",
+    "target_update_interval": "target_period",
+    "tau": "target_rate",
+    "net_arch": "hidden",
+    "ddqn": "double-dqn",
+}
+
 
 def number(value: float) -> str:
     """A figure to four decimals, or with an exponent where those would hide it."""
@@ -30,7 +43,9 @@ def listed(labels: Sequence[object], count: int | None = None) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return `` Did you mean 'x'?`` for the known word nearest to ``word``, or nothing."""
-    close = difflib.get_close_matches(word, list(known), n=1)
+    known = list(known)
+    close = difflib.get_close_matches(word, known, n=1)
+    close = [ELSEWHERE[word]] if ELSEWHERE.get(word) in known else close
     return f" Did you mean {close[0]!r}?" if close else ""
 
 

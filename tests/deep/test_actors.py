@@ -101,12 +101,30 @@ def test_random_actions_are_held_for_heavy_tailed_times():
     assert changes(epsilon=1) == pytest.approx(0.5, abs=0.03)
 
 
+BYTES = spaces.Box(0, 255, (2,), np.uint8)
+
+
+class FourValues(gymnasium.Wrapper):
+    def step(self, action):
+        observation, reward, ended, _, info = self.env.step(action)
+        return observation, reward, ended, info
+
+
 @pytest.mark.parametrize(
     ("env", "message"),
     [
-        (Scripted(lambda s, *_: (s + 1, np.nan if s else 0, False)), "At step 2 .* reward of nan"),
+        (
+            Scripted(lambda s, *_: (s + 1, np.nan if s else 0, False)),
+            "At step 2: The reward is nan",
+        ),
         (Scripted(lambda s, *_: (s + 1, 0, False)), "At step 3: The observation 3 is outside"),
         (Scripted(chain, [[1, 1], [0, 0]]), "At step 1: The action mask allows nothing"),
+        (Scripted(lambda s, *_: (1, 1e35, False)), "At step 1: The reward is 1e.35, and its size"),
+        (FourValues(Scripted(chain)), "step must return .observation, reward, terminated, trunc"),
+        *(
+            (TransformObservation(Scripted(chain), wrong, BYTES), "At step 1: .* that fit uint8")
+            for wrong in (lambda s: np.full(2, s / 255), lambda s: np.full(2, 256 * s))
+        ),
         (
             TransformObservation(Scripted(chain), lambda s: [np.nan], spaces.Box(0, 1, (1,))),
             r"At step 1: The observation \[nan\] is outside",

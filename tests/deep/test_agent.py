@@ -1,6 +1,9 @@
 """The agent's targets and update, on weights set by hand."""
 
 import math
+import os
+import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -10,7 +13,7 @@ from gymnasium import spaces
 from q_learning.deep.agent import Agent, make_agent
 from q_learning.deep.calibration import ReturnRange, with_range
 from q_learning.deep.inputs import Inputs
-from q_learning.deep.layers import Convolution, product
+from q_learning.deep.layers import Convolution, affine
 from q_learning.deep.noise import draw_noise, initial_sigmas, noise_size, perturbed
 from q_learning.deep.replay import Batch
 from q_learning.deep.settings import DeepSettings
@@ -100,10 +103,10 @@ def test_a_convolution_is_one(size, stride):
     assert np.allclose(found, expected[:, ::stride, ::stride] + layer.bias, atol=1e-5)
 
 
-def test_the_products_gradient():
-    x, weight = np.float32([[1, 2]]), np.float32([[3], [4]])
-    slopes = jax.jit(jax.grad(lambda *both: product(*both).sum(), (0, 1)))(x, weight)
-    assert [slope.tolist() for slope in slopes] == [[[3, 4]], [[1], [2]]]
+def test_a_layers_gradient():
+    layer = np.float32([[1, 2], [5, 7]]), np.float32([[3], [4]]), np.float32([9])
+    slopes = jax.jit(jax.grad(lambda *parts: affine(*parts).sum(), (0, 1, 2)))(*layer)
+    assert [slope.tolist() for slope in slopes] == [[[3, 4], [3, 4]], [[6], [9]], [2]]
 
 
 @pytest.mark.parametrize(
@@ -117,7 +120,7 @@ def test_the_products_gradient():
         ),
     ],
 )
-def test_the_host_network_agrees_with_the_compiled_one(space, method, named):
+def test_acting_with_the_last_layer_folded_gives_the_same_values(space, method, named):
     agent = make_agent(space, 3, settings(method, hidden=(13, 7), **named))
     rng = np.random.default_rng(0)
     space.seed(0)
@@ -171,3 +174,27 @@ def test_widening_the_range_keeps_the_values():
     weights = {"output.weight": np.float32([peaks.ravel()] * 2), "output.bias": np.zeros(102, "f")}
     state = with_range(state._replace(online=weights), -5, 15, keep_values=True)
     assert agent.valuer(state.weights)(np.float32([[0]]))[0] == pytest.approx([3, 7], abs=0.05)
+
+
+UPDATE = """
+import zlib, numpy as np
+from gymnasium.spaces import Box
+from q_learning.deep.agent import Agent
+from q_learning.deep.replay import Batch
+from q_learning.deep.settings import DeepSettings
+
+agent = Agent(Box(0, 1, (10, 10, 4)), 3, DeepSettings(hidden=(8,)).resolved("grid"))
+rng = np.random.default_rng(0)
+rows, rewards = rng.random((2, 64, 10, 10, 4), "f"), rng.random((2, 64), "f")
+batch = Batch(rows, np.int32(3 * rewards), rewards, rewards, rows)
+state, _ = agent.update(agent.start(rng), batch, rng)
+print([zlib.crc32(np.array(array)) for array in state.optimizer[0].mu.values()])
+"""
+
+
+def test_the_number_of_threads_changes_no_bit_of_an_update():
+    one, four = (
+        subprocess.check_output([sys.executable, "-c", UPDATE], env=os.environ | {"PJRT_NPROC": n})
+        for n in "14"
+    )
+    assert one == four

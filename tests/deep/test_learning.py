@@ -35,7 +35,7 @@ def test_a_barred_action_is_never_taken_or_bootstrapped():
     env = Scripted(lambda s, a, _: (s + 1, 10 * a, s == 1), masks=[[1, 1], [1, 0], [0, 0]])
     run = train(env, gamma=0.9, epsilon=0.5)
     assert run.values(0) == pytest.approx([0, 10], abs=0.2)
-    assert (run.act(0), run.act(0, mask=[1, 0])) == (0, -1)
+    assert (run.act(0, mask=[1, 1]), run.act(0, mask=[1, 0])) == (0, -1)
 
 
 def test_a_vector_environment_learns_and_is_evaluated():

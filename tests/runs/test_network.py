@@ -10,7 +10,7 @@ import pytest
 from deep.toy_envs import TINY, Scripted, chain, gamble
 
 import q_learning as ql
-from q_learning.deep.learner import DivergenceError
+from q_learning.errors import DivergenceError
 
 EVERYTHING = {"method": "rainbow", "munchausen": True, "layer_norm": True, "epsilon_end": 0.2}
 SHORT = TINY | {"eval_period": 150, "replay_size": 300}
@@ -151,3 +151,54 @@ def test_without_the_extra_the_install_command_is_given(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(ql.InputError, match=r'pip install "\.\[deep\]"'):
         ql.train("maze", method="dqn")
+
+
+def test_intervals_allow_for_a_rare_loss_that_only_training_met():
+    env = Scripted(lambda state, action, rng: (1, -100 if rng.random() < 0.05 else 1, True))
+    run = ql.train(env, steps=400, **TINY)
+    verdicts = [ql.evaluate(run, episodes=10, seed=seed) for seed in range(20)]
+    assert any(verdict.mean_return == 1 for verdict in verdicts)
+    assert all(v.mean_return_interval[0] < -4.05 for v in verdicts)
+    low, high = run.verdict.overestimation_interval
+    assert low < run.verdict.predicted_value + 4.05 < high
+
+
+def test_an_interval_of_no_width_says_what_it_may_have_missed():
+    verdict = ql.evaluate(ql.solve("maze"), episodes=100)
+    assert verdict.mean_return_interval == (7, 7)
+    assert "up to 2.95% of episodes" in verdict.notes[0]
+
+
+def test_a_setting_of_tables_says_that_it_chose_one():
+    run = ql.train("CartPole-v1", epsilon_decay=0.9, steps=100, eval_episodes=2)
+    assert "only that has epsilon_decay" in str(run.verdict)
+    with pytest.raises(ql.InputError, match=r"to a network, and epsilon_decay .* to a table"):
+        ql.train("CartPole-v1", epsilon_decay=0.9, batch_size=8)
+    with pytest.raises(ql.InputError, match="A network has learning_rate"):
+        ql.train("CartPole-v1", method="dqn", alpha=0.1)
+    with pytest.raises(ql.InputError, match="Did you mean 'replay_size'"):
+        ql.train("CartPole-v1", buffer_size=10)
+
+
+def test_a_masked_network_wants_its_mask():
+    run = ql.train(Scripted(chain, [[1, 0], [0, 1], [1, 1]]), steps=110, **TINY)
+    with pytest.warns(UserWarning, match="Pass the mask"):
+        run.act(0)
+    with pytest.raises(ql.InputError, match="a 1 or a 0 for each action"):
+        run.act(0, [1, 2])
+
+
+def test_a_feature_lost_to_rounding_is_named():
+    space = gymnasium.spaces.Box(-np.inf, np.inf, (2,), np.float64)
+    env = gymnasium.wrappers.TransformObservation(Scripted(chain), lambda s: [s, 1.7e9 + s], space)
+    assert "of the observation: 1." in str(ql.train(env, steps=110, **TINY).verdict)
+
+
+def test_a_comparison_refuses_to_rank_untrained_networks():
+    with pytest.raises(ql.InputError, match="before the network's first update"):
+        ql.compare(Scripted(chain), method="dqn", steps=50, seeds=2, workers=1, **TINY)
+
+
+def test_arrays_are_as_readable_as_any_other_file(tmp_path):
+    folder = ql.solve("maze").save(tmp_path / "run")
+    assert len({path.stat().st_mode for path in folder.iterdir()}) == 1

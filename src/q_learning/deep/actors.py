@@ -4,7 +4,6 @@ Each episode of an ordinary environment has a seed of its own. So an episode's s
 all that a checkpoint needs to bring the environment back to the middle of it.
 """
 
-import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from q_learning.deep.inputs import Inputs
 from q_learning.deep.replay import Replay
 from q_learning.deep.vector import VectorLanes
 from q_learning.errors import InputError
+from q_learning.problems.outcomes import finite_reward, well_formed
 from q_learning.problems.spaces import Actions
 from q_learning.settings import option
 
@@ -162,15 +162,12 @@ class Actors:
         return max(-1.0, min(1.0, reward)) if self.settings.clip_rewards else reward
 
     def _checked(self, reward: Any) -> float:
+        if isinstance(reward, int | float) and -LARGEST_REWARD < reward < LARGEST_REWARD:
+            return float(reward)
         try:
-            number = float(reward)
-        except (TypeError, ValueError):
-            number = math.nan
-        if not -LARGEST_REWARD < number < LARGEST_REWARD:
-            raise InputError(
-                f"At step {self.steps + 1:,} the environment paid a reward of {reward}."
-            )
-        return number
+            return finite_reward(reward, LARGEST_REWARD)
+        except InputError as error:
+            raise InputError(f"At step {self.steps + 1:,}: {error}") from None
 
     def _read(
         self, observation: Any, mask: Any, over: bool
@@ -205,11 +202,15 @@ class SerialActors(Actors):
         if None in self.episodes:
             for lane, env in enumerate(self.envs):
                 if self.episodes[lane] is None:
-                    observation, info = env.reset(seed=(seed := self._next_seed()))
+                    seed = self._next_seed()
+                    observation, info = well_formed("reset", env.reset(seed=seed))
                     self._begin(lane, seed, observation, info.get("action_mask"))
         for lane, action in enumerate(self._choose(valuer)):
             if lane < most:
-                seen, reward, ended, cut, info = self.envs[lane].step(self.actions.values[action])
+                result = self.envs[lane].step(self.actions.values[action])
+                seen, reward, ended, cut, info = (
+                    result if self.steps else well_formed("step", result)
+                )
                 self._record(lane, action, seen, info.get("action_mask"), reward, ended, cut)
 
     def restore(self, record: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

@@ -18,7 +18,6 @@ from jax import Array
 
 from q_learning.deep import losses
 from q_learning.deep.heads import HEADS, Backup, draw_levels
-from q_learning.deep.host import HostNetwork, packed
 from q_learning.deep.inputs import Inputs
 from q_learning.deep.network import Architecture, QNetwork, Weights
 from q_learning.deep.noise import draw_noise, initial_sigmas, noise_size, perturbed
@@ -75,13 +74,12 @@ class Agent:
         levels = midpoints(ACTING_LEVELS if implicit else chosen.atoms)
         self.levels = levels.astype(np.float32)
         self._acting_levels = distorted(levels, chosen.risk, chosen.risk_level).astype(np.float32)
-        self._host = None
-        if encoder is None and self.inputs.kind != "image":
-            atoms = chosen.atoms if chosen.head == "categorical" else 1
-            self._host = HostNetwork(self.network, self.inputs, atoms)
         self._compiled_block = jax.jit(self._block, donate_argnums=(0, 1, 2))
         self._compiled_acting = jax.jit(self._acting)
-        self._compiled_values, self._compiled_outputs = jax.jit(self.values), jax.jit(self._outputs)
+        self._compiled_values, self._compiled_outputs = (
+            jax.jit(self._values),
+            jax.jit(self._outputs),
+        )
 
     def start(self, rng: np.random.Generator) -> State:
         """New weights, for unscaled inputs and values. ``calibration.calibrated`` fits those."""
@@ -109,12 +107,8 @@ class Agent:
 
         Noisy layers are off unless ``noise`` is given.
         """
-        if self._host is not None:
-            return self._host.valuer(np.asarray(self._compiled_acting(weights, noise)))
-        if noise is not None:
-            weights = self._compiled_acting(weights, noise)
-        weights = jax.device_put(weights)
-        return lambda rows: np.asarray(self._compiled_values(weights, rows))
+        values = functools.partial(self._compiled_values, *self._compiled_acting(weights, noise))
+        return lambda rows: np.asarray(values(rows))
 
     def distribution(self, weights: Weights, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """``(B, A, N)`` returns in rising order, and their probabilities."""
@@ -213,19 +207,27 @@ class Agent:
         found = jax.lax.map(lambda batch: self.targets(target, target, batch, self.levels), grouped)
         return found.reshape(count, size, -1)
 
-    def _acting(self, weights: Weights, noise: Any) -> Any:
+    def _acting(self, weights: Weights, noise: Any) -> tuple[Weights, Array, Array]:
+        """What stays the same from step to step: the weights, and the last layer by action."""
         weights = weights if noise is None else perturbed(weights, noise)
-        if self._host is None:
-            return weights
         network = self.network.holding(weights)
-        weight, bias = map(network.by_action, network.readout(self._acting_levels))
-        if self.settings.head != "categorical":
-            weight, bias = weight.mean(-1) * weights["unit"], bias.mean(-1) * weights["unit"]
-        return packed(network, (weight, bias), weights, self.inputs)
+        last = [network.by_action(part) for part in network.readout(self._acting_levels)]
+        if self.settings.head != "categorical":  # a mean of outputs is the output of a mean
+            last = [part.mean(-1, keepdims=True) for part in last]
+        spent = [
+            name for name in weights if name.startswith(("output", "cosine")) or "sigma" in name
+        ]
+        return {name: weights[name] for name in weights.keys() - spent}, last[0], last[1]
+
+    def _values(self, weights: Weights, weight: Array, bias: Array, rows: Array) -> Array:
+        outputs = self.network.holding(weights).through(self._features(weights, rows), weight, bias)
+        return self.head.means(outputs, weights["support"]) * weights["unit"]
+
+    def _features(self, weights: Weights, rows: Array) -> Array:
+        return self.inputs.features(rows, weights["shift"], weights["scale"])
 
     def _outputs(self, weights: Weights, rows: Array, levels: Any) -> Array:
-        features = self.inputs.features(rows, weights["shift"], weights["scale"])
-        return self.network.holding(weights)(features, levels)
+        return self.network.holding(weights)(self._features(weights, rows), levels)
 
     def _preferences(self, weights: Weights, rows: Array) -> Array:
         outputs = self._outputs(weights, rows, self._acting_levels)

@@ -88,7 +88,11 @@ class Inputs:
             row = np.asarray(observation, self.dtype)
         except (TypeError, ValueError, OverflowError):
             raise self._outside(observation) from None
-        if row.shape != self.shape or (self.dtype.kind == "f" and not _finite(row)):
+        if self.dtype.kind == "f":
+            fits = _finite(row)
+        else:  # a cast would turn fractions into zeros, and wrap large numbers round
+            fits = row is observation or np.array_equal(row, observation)
+        if row.shape != self.shape or not fits:
             raise self._outside(observation)
         return row
 
@@ -102,9 +106,12 @@ class Inputs:
 
     def _outside(self, observation: Any) -> InputError:
         large = isinstance(observation, np.ndarray) and observation.size > 32
-        shown = f"of shape {observation.shape}" if large else repr(observation)
+        shown = (
+            f"of {observation.dtype} and shape {observation.shape}" if large else repr(observation)
+        )
+        numbers = "finite numbers" if self.dtype.kind == "f" else f"numbers that fit {self.dtype},"
         return InputError(
-            f"The observation {shown} is outside its space: it must be finite numbers of shape "
+            f"The observation {shown} is outside its space: it must be {numbers} of shape "
             f"{self.shape}."
         )
 

@@ -12,10 +12,10 @@ from q_learning.deep.scoring import ExactScorer, Player, model_rows, q_table
 from q_learning.problems.problem import Problem
 from q_learning.progress import Callback
 from q_learning.settings import option
-from q_learning.text import count, number
+from q_learning.text import count, listed, number
 from q_learning.verdict.intervals import mean_interval
 from q_learning.verdict.rollouts import measured_verdict
-from q_learning.verdict.verdict import Verdict
+from q_learning.verdict.verdict import Section, Verdict
 
 REASONS = {
     None: "stopped on request",
@@ -24,6 +24,10 @@ REASONS = {
     "unbeatable": "the greedy policy earned all that there is to earn",
     "stalled": "greedy evaluation stopped improving",
 }
+
+RECENT_EPISODES = 100
+# float32 leaves a feature this far from 0, in deviations, only a few digits of its changes.
+BLURRED = 1e5
 
 Findings = dict[str, np.ndarray]
 
@@ -43,9 +47,7 @@ def conclusion(
     if learner.settings.head != "scalar":
         returns, chances = learner.agent.distribution(weights, start[None])
         findings |= {"start_returns": returns[0], "start_chances": chances[0]}
-    verdict = verdict.extended(
-        *_overestimation(findings, exact=verdict.kind == "exact", problem=problem)
-    )
+    verdict = verdict.extended(*_overestimation(findings, verdict, problem.sign))
     return weights, verdict.extended(*_training(learner, step), _cautions(learner)), findings
 
 
@@ -62,14 +64,17 @@ def _measured(
     judge: Player, learner: Learner, weights: Weights, callback: Callback | None
 ) -> tuple[Verdict, Findings, Any]:
     trial = judge.trial(weights, learner.settings.eval_episodes, VERDICT, callback=callback)
-    verdict = measured_verdict(trial.played, learner.actors.returns[-100:])
+    recent = learner.actors.returns[-RECENT_EPISODES:]
+    possible = (min(recent), max(recent)) if recent else ()
+    gaps = [trial.predicted.mean() - v for v in trial.played.rescaled(possible, trial.realised)]
+    interval = mean_interval(trial.predicted - trial.realised, gaps)
+    verdict = measured_verdict(trial.played, possible).extended(
+        {"overestimation_interval": interval}
+    )
     return verdict, {"predicted": trial.predicted, "realised": trial.realised}, trial.start
 
 
-def _overestimation(
-    findings: Findings, exact: bool, problem: Problem
-) -> tuple[dict[str, Any], list[tuple[str, str]]]:
-    sign = problem.sign
+def _overestimation(findings: Findings, verdict: Verdict, sign: int) -> Section:
     predicted, realised = (sign * findings[name] for name in ("predicted", "realised"))
     gap = float((predicted - realised).mean())
     figures: dict[str, Any] = {
@@ -81,13 +86,13 @@ def _overestimation(
         f"{number(predicted.mean())} from the start, against {number(realised.mean())} realised: "
         f"{number(abs(gap))} too {'high' if gap > 0 else 'low'}"
     )
-    if not exact:
-        low, high = figures["overestimation_interval"] = mean_interval(predicted - realised)
+    if verdict.kind == "measured":
+        low, high = verdict.overestimation_interval
         text += f" (95% interval of the difference {number(low)} to {number(high)})"
     return figures, [("Predicted value", text)]
 
 
-def _training(learner: Learner, kept: int) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+def _training(learner: Learner, kept: int) -> Section:
     steps, episodes = learner.actors.steps, len(learner.actors.returns)
     figures: dict[str, Any] = {"steps": steps, "episodes": episodes, "updates": learner.updates}
     figures |= {"kept_step": kept, "stopped": learner.reason or "callback"}
@@ -114,6 +119,12 @@ def _cautions(learner: Learner) -> list[str]:
             f"The network is untrained: the run ended before the first update, which follows "
             f"{chosen.warmup_steps:,} {option('warmup_steps')}."
         )
+    if len(blurred := _blurred_features(learner)):
+        notes.append(
+            f"A network sees 32-bit numbers, which keep few or no digits of the changes in these "
+            f"coordinates of the observation: {listed(blurred.tolist())}. Subtract an offset from "
+            "each."
+        )
     if chosen.value_min is not None and (low < chosen.value_min or high > chosen.value_max):
         notes.append(
             f"Returns from {number(low)} to {number(high)} were seen, and clipped to the range "
@@ -133,3 +144,11 @@ def _cautions(learner: Learner) -> list[str]:
             "return that this verdict reports, and its predicted value is weighted by risk."
         )
     return notes
+
+
+def _blurred_features(learner: Learner) -> np.ndarray:
+    """The coordinates that are huge beside their changes, such as a timestamp."""
+    if learner.agent.inputs.kind != "vector" or not learner.updates:
+        return np.empty(0, int)
+    shift, scale = (np.asarray(learner.state.fixed[name]) for name in ("shift", "scale"))
+    return np.flatnonzero(abs(shift) * scale > BLURRED)

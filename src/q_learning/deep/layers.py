@@ -20,18 +20,23 @@ def uniform(rng: np.random.Generator, fan_in: int, *shape: int) -> np.ndarray:
 
 
 @jax.custom_vjp
-def product(x: Array, weight: Array) -> Array:
-    """``x @ weight``, with a gradient that XLA's quicker CPU kernels can take."""
-    return x @ weight
+def affine(x: Array, weight: Array, bias: Array) -> Array:
+    """``x @ weight + bias``, with a gradient made of plain matrix products.
+
+    Those are XLA's quickest kernels on a CPU. It splits any other long sum between threads, and
+    the last bits of a run would then depend on the number of cores.
+    """
+    return x @ weight + bias
 
 
-def _product_gradient(inputs: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
+def _affine_gradient(inputs: tuple[Array, Array], slope: Array) -> tuple[Array, Array, Array]:
     x, weight = inputs
-    # XLA would fold the transpose into the product, which then runs at half the speed.
-    return slope @ weight.T, jax.lax.optimization_barrier(x.T) @ slope
+    # The barrier keeps XLA from folding the transpose into the product, and the ones into a sum.
+    turned, ones = jax.lax.optimization_barrier((x.T, jnp.ones((2, len(x)), x.dtype)))
+    return slope @ weight.T, turned @ slope, (ones @ slope)[0]
 
 
-product.defvjp(lambda x, weight: (x @ weight, (x, weight)), _product_gradient)
+affine.defvjp(lambda x, weight, bias: (x @ weight + bias, (x, weight)), _affine_gradient)
 
 
 class Dense(eqx.Module):
@@ -45,7 +50,7 @@ class Dense(eqx.Module):
         self.bias = uniform(rng, inputs, outputs)
 
     def __call__(self, x: Array) -> Array:
-        return product(x, self.weight) + self.bias
+        return affine(x, self.weight, self.bias)
 
 
 class Convolution(eqx.Module):
@@ -76,7 +81,7 @@ class Convolution(eqx.Module):
         rows, columns = rows - reach + 1, columns - reach + 1
         x = jnp.concatenate([_span(x, 2, j, columns) for j in range(reach)], -1)
         x = jnp.concatenate([_span(x, 1, i, rows) for i in range(reach)], -1)
-        x = x.reshape(-1, x.shape[-1]) @ self.weight + self.bias
+        x = affine(x.reshape(-1, x.shape[-1]), self.weight, self.bias)
         return x.reshape(batch, rows, columns, -1)
 
 

@@ -18,7 +18,7 @@ from q_learning.deep.network import Weights
 from q_learning.deep.noise import draw_noise
 from q_learning.deep.replay import PrioritizedReplay
 from q_learning.deep.state import on_host, state_arrays, state_from_arrays
-from q_learning.errors import InputError
+from q_learning.errors import DivergenceError
 from q_learning.problems.stored import Arrays
 from q_learning.progress import Status
 from q_learning.settings import option
@@ -30,10 +30,6 @@ FIRST_BETA = 0.4
 DIVERGENCE = 100
 # Updates between the copies that a diverged run falls back on.
 SNAPSHOT_UPDATES = 2048
-
-
-class DivergenceError(InputError):
-    """The network's values ran away. Its ``run`` holds the last good weights."""
 
 
 class Learner:
@@ -222,8 +218,9 @@ class Learner:
         raise DivergenceError(
             f"Training diverged at step {self.actors.steps:,}: a value reached {size:.3g}, where "
             f"the rewards seen allow {self._bound:.3g}. The run keeps the last good "
-            f"weights, from step {step:,}. Start again with a lower {option('learning_rate')}, a "
-            f"longer {option('target_period')} or {option('layer_norm')}."
+            f"weights, from step {step:,} or before. Start again with a lower "
+            f"{option('learning_rate')}, a longer {option('target_period')} or "
+            f"{option('layer_norm')}."
         )
 
     def _largest_return(self) -> float:

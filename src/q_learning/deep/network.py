@@ -17,7 +17,7 @@ import numpy as np
 from jax import Array
 
 from q_learning.deep.inputs import Inputs
-from q_learning.deep.layers import Convolution, Dense, normalised, product
+from q_learning.deep.layers import Convolution, Dense, affine, normalised
 from q_learning.errors import InputError, require_memory
 
 Weights = dict[str, Any]
@@ -107,9 +107,12 @@ class QNetwork(eqx.Module):
 
     def __call__(self, x: Array, levels: Array | np.ndarray) -> Array:
         """``(B, A, N)`` values, logits or quantiles."""
-        weight, bias = self.readout(levels)
-        outputs = product(self.features(x), weight.reshape(len(weight), -1))
-        return self.by_action(outputs.reshape(-1, *bias.shape) + bias)
+        return self.by_action(self.through(x, *self.readout(levels)))
+
+    def through(self, x: Array, weight: Array, bias: Array) -> Array:
+        """``(B, *bias.shape)``: the outputs under a last layer such as ``readout`` gives."""
+        outputs = affine(self.features(x), weight.reshape(len(weight), -1), bias.ravel())
+        return outputs.reshape(-1, *bias.shape)
 
     def weights(self) -> Weights:
         """Every trainable array, by name."""

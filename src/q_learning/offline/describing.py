@@ -82,8 +82,12 @@ def suspicions(log: Log) -> list[str]:
     elif len(log.actions) > max(20, steps.size / 5):
         notes.append("Most actions appear only a few times. If they are amounts, round them.")
     if log.states is None:
-        if (constant := int((steps.state == steps.state[0]).all(axis=0).sum())) and len(steps) > 1:
-            notes.append(f"{count(constant, 'feature')} of the state never varied.")
+        constant = np.flatnonzero((steps.state == steps.state[0]).all(axis=0)).tolist()
+        if constant and len(steps) > 1:
+            notes.append(
+                f"These features of the state, counted from 0, never varied in their first seven "
+                f"digits, which is all that a network sees: {listed(constant)}."
+            )
         return notes
     acted = np.bincount(steps.state, minlength=len(log.states)) > 0
     stranded = np.unique(steps.next_state[going & ~acted[steps.next_state]])

@@ -29,11 +29,13 @@ def well_formed(call: str, result: Any) -> Any:
     return result
 
 
-def finite_reward(reward: Any) -> float:
+def finite_reward(reward: Any, largest: float = math.inf) -> float:
     try:
         number = float(np.asarray(reward, float).item())
     except (TypeError, ValueError):
         number = math.nan
     if not math.isfinite(number):
         raise InputError(f"The reward is {shown(reward)}, not a finite number.")
+    if abs(number) > largest:
+        raise InputError(f"The reward is {number:g}, and its size may be at most {largest:g}.")
     return number

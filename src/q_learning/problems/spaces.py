@@ -11,6 +11,7 @@ from gymnasium import Space, spaces
 
 from q_learning.errors import InputError
 from q_learning.problems.labels import Labels, plain
+from q_learning.text import shown
 
 MAX_ACTIONS = 2**16 - 1
 
@@ -93,7 +94,9 @@ class Actions:
             return np.ones(self.n, bool)
         sizes = [len(part) for part in self._ranges]
         by_part = len(sizes) > 1 and isinstance(mask, tuple)
-        flags = (np.concatenate(mask, axis=None) if by_part else np.asarray(mask)) != 0
+        given = np.concatenate(mask, axis=None) if by_part else np.asarray(mask)
+        if ((flags := given != 0) != given).any():
+            raise InputError(f"An action mask is a 1 or a 0 for each action, got {shown(mask)}.")
         if len(sizes) > 1 and flags.shape == (sum(sizes),):
             if sum(sizes) == self.n and not by_part:
                 raise InputError(

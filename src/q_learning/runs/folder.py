@@ -91,10 +91,7 @@ def write_folder(folder: Path, record: Mapping[str, Any], parts: Parts) -> None:
         checksums[name] = _checksum(arrays)
         if not (path := _part_path(folder, name, checksums[name])).exists():
             with replacing(path) as scratch:
-                try:
-                    safetensors.numpy.save_file(arrays, scratch)
-                except safetensors.SafetensorError as error:
-                    raise OSError(f"Cannot write {path}: {error}") from error
+                _write_arrays(arrays, scratch)
     manifest = json_ready({"format": FORMAT, **record, "parts": checksums}, _tagged)
     manifest["checksum"] = zlib.crc32(json.dumps(manifest).encode())
     with replacing(folder / MANIFEST) as scratch:
@@ -163,6 +160,16 @@ def json_ready(value: Any, infinite: Any = lambda number: None) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return infinite(value)
     return value if value is None or isinstance(value, int | float | str) else str(value)
+
+
+def _write_arrays(arrays: Arrays, path: Path) -> None:
+    path.touch()
+    usual = path.stat().st_mode  # safetensors would leave the file to its owner alone
+    try:
+        safetensors.numpy.save_file(arrays, path)
+    except safetensors.SafetensorError as error:
+        raise OSError(f"Cannot write {path}: {error}") from error
+    path.chmod(usual)
 
 
 def _tagged(number: float) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A trained network as a run: act, look inside, save, load and export."""
 
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -59,6 +60,12 @@ class NetworkRun(Run):
         if (model := self.problem.model) is not None:
             q = self.q if self.problem.sign > 0 or mask is None else -self.q
             return act_on_model(model, self.policy, q, observation, mask)
+        if mask is None and self.masked:
+            warnings.warn(
+                "This network was trained under action masks, and without one it may choose an "
+                "action that is not allowed. Pass the mask to act.",
+                stacklevel=2,
+            )
         return self._greedy(observation, mask)
 
     def values(self, observation: Any, mask: Any = None) -> np.ndarray:
@@ -103,7 +110,8 @@ class NetworkRun(Run):
         if self.encoder is None and self.settings.get("encoder"):
             raise InputError(
                 f"This run was trained with a {self.settings['encoder']} encoder, and a saved run "
-                "holds no code. Set run.encoder to a module of the same shape."
+                "holds no code. Set run.encoder to a module of the same shape, or pass encoder= to "
+                "resume."
             )
         agent = make_agent(self.observation_space, self.actions.n, self.deep_settings)
         for name, array in agent.network.weights().items():

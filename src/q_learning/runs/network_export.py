@@ -66,6 +66,7 @@ def _onnx_model(run: "NetworkRun") -> Any:
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="q_learning",
+        doc_string=f"Observations: {space}. Actions: {run.action_space}.",
     )
     checker.check_model(model)
     return model

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from q_learning.errors import DivergenceError
 from q_learning.progress import Callback, Status
 from q_learning.runs.folder import MANIFEST
 from q_learning.runs.run import Run
@@ -86,7 +87,8 @@ def supervise(
             name = run.problem.source.get("name", "")
             if run.problem.make_env and ":" in name:  # a module is imported only when it is named
                 command += f" {name}"
-            error.add_note(f"What was learned is saved. To go on: {command} --resume {folder}")
+            if run.verdict.figures.get("steps", 1) and not isinstance(error, DivergenceError):
+                error.add_note(f"What was learned is saved. To go on: {command} --resume {folder}")
         raise
 
 

@@ -24,6 +24,9 @@ from q_learning.text import suggestion
 DEFAULT_PROBLEM = "shortcut"
 # More whole-number coordinates than this are an image or the like, not a state to look up.
 MAX_TABLE_COORDINATES = 64
+KINDS = ("a table", "a network")
+# A table's setting, and the network's that does the same job.
+TWINS = {"alpha": "learning_rate", "epsilon_decay": "exploration_steps"}
 GROUPS = (tabular.TabularSettings, deep.DeepSettings, ProblemOptions, SavingSettings)
 
 
@@ -73,16 +76,28 @@ def wants_network(problem: Problem, named: dict[str, Any]) -> tuple[bool, str | 
     if method is not None and method not in METHODS:
         hint = suggestion(str(method), METHODS)
         raise InputError(f"Unknown method {method!r}.{hint} Methods: {', '.join(METHODS)}.")
-    if method is not None or for_table or for_network:
-        network = method in deep.METHODS if method else not for_table
+    if method is not None:
+        network = method in deep.METHODS
+    elif for_table or for_network:
+        network, first = not for_table, (for_table or for_network)[0]
+        if problem.model is None and first != "bins":
+            note = (
+                f"{KINDS[network].capitalize()} was chosen, because only that has {option(first)}."
+            )
     else:
         network, note = _by_space(problem)
     for name in for_table if network else for_network:
-        kind = "a table" if network else "a network"
-        raise InputError(f"{option(name)} applies to {kind}, not to {method or 'a table'}.")
+        rival = f"not to {method}" if method else f"and {option(for_table[0])} to a table"
+        raise InputError(f"{option(name)} applies to {KINDS[not network]}, {rival}.{_twin(name)}")
+    if note and for_table:
+        note += _twin(for_table[0])
     if network:
         require_deep(method or "A network")
     return network, note
+
+
+def _twin(name: str) -> str:
+    return f" A network has {option(TWINS[name])} instead." if name in TWINS else ""
 
 
 def _by_space(problem: Problem) -> tuple[bool, str | None]:

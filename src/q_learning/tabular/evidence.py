@@ -13,10 +13,10 @@ from q_learning.tabular.experience import OUTCOMES, SURPRISES, estimated_model
 from q_learning.tabular.learner import Learner
 from q_learning.tabular.policy import TablePolicy
 from q_learning.text import count, number
-from q_learning.verdict.exact import Grader, Section
+from q_learning.verdict.exact import Grader
 from q_learning.verdict.reading import greedy_policy
 from q_learning.verdict.rollouts import Episodes, measured_verdict
-from q_learning.verdict.verdict import Verdict
+from q_learning.verdict.verdict import Section, Verdict
 
 RECENT_EPISODES = 1000
 
@@ -65,8 +65,7 @@ def simulator_verdict(
     for row, action in taken:
         if row is not None:
             used[row, action] = True
-    possible = possible_returns(learner)
-    verdict = measured_verdict(played, possible).extended({"possible_returns": tuple(possible)})
+    verdict = measured_verdict(played, possible_returns(learner))
     untried = _reached(learner)[:, None] & policy.allowed & (learner.visits() == 0)
     verdict = verdict.extended(*_coverage(learner, used, untried))
     verdict = verdict.extended(*_movement(learner, *earlier))

@@ -17,13 +17,11 @@ from q_learning.text import count, number
 from q_learning.verdict.episodes import policy_episodes
 from q_learning.verdict.reading import greedy_policy, policy_path
 from q_learning.verdict.settings import TABLE_TOLERANCE
-from q_learning.verdict.verdict import Verdict
+from q_learning.verdict.verdict import Section, Verdict
 
 NEAR_OPTIMAL = 0.01
 # The best return under a time limit takes one sweep a step; past this many updates it is left out.
 MAX_HORIZON_WORK = 10**9
-
-Section = tuple[dict[str, Any], list[tuple[str, str]]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from q_learning.errors import InputError
-from q_learning.problems.outcomes import finite_reward
+from q_learning.problems.outcomes import finite_reward, well_formed
 from q_learning.progress import Callback, Status
 from q_learning.text import count, number
 from q_learning.verdict.intervals import mean_interval
@@ -24,6 +24,10 @@ Watcher = Callable[[Any, Any, float, Any, bool, bool], None]
 """Sees each step: observation, action, reward, next observation, terminated, truncated."""
 
 MIN_EPISODES = 10
+NO_SPREAD = (
+    "Every episode earned the same, so the interval has no width. If chance plays a part, they may "
+    "have missed an outcome that comes in up to {:.2%} of episodes."
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class Episodes:
 
     def as_costs(self) -> "Episodes":
         return replace(self, returns=-self.returns, discounted=-self.discounted, costs=True)
+
+    def rescaled(self, returns: Sequence[float], values: np.ndarray) -> list[float]:
+        """Other episodes' returns, shrunk as these episodes' were to make ``values``."""
+        size = np.abs(self.returns).mean()
+        shrink = np.abs(values).mean() / size if size else 1.0
+        return [shrink * each for each in returns]
 
 
 def evaluation_seed(seed: int, *purpose: int) -> int:
@@ -60,14 +70,20 @@ def play(
 ) -> Episodes:
     """Play ``episodes`` episodes; fewer, but ten at least, once ``step_budget`` steps are spent."""
     if hasattr(env, "num_envs"):
-        raise InputError("Episodes are played in one environment, not in a vector of them.")
+        raise InputError(
+            "Episodes are played in one environment, not in a vector of them. Pass a single one, "
+            "or its id, as the problem."
+        )
     rows, spent = [], 0
     for episode in range(episodes):
-        observation, info = env.reset(seed=None if episode else seed)
+        observation, info = well_formed("reset", env.reset(seed=None if episode else seed))
         total, discounted, weight, length, over = 0.0, 0.0, 1.0, 0, False
         while not over:
             action = policy(observation, info.get("action_mask"))
-            following, raw_reward, ended, cut, info = env.step(action)
+            result = env.step(action)
+            following, raw_reward, ended, cut, info = (
+                result if length else well_formed("step", result)
+            )
             plain = isinstance(raw_reward, int | float)
             reward, length = float(raw_reward) if plain else finite_reward(raw_reward), length + 1
             total, discounted, weight = total + reward, discounted + weight * reward, weight * gamma
@@ -96,10 +112,8 @@ def measured_verdict(
     """
     n, mean, value = len(played.returns), played.returns.mean(), played.discounted.mean()
     low, high = mean_interval(played.returns, possible_returns)
-    # Discounting shrinks the other returns about as it shrank these.
-    size = np.abs(played.returns).mean()
-    shrink = np.abs(played.discounted).mean() / size if size else 1.0
-    value_low, value_high = mean_interval(played.discounted, [shrink * r for r in possible_returns])
+    possible_values = played.rescaled(possible_returns, played.discounted)
+    value_low, value_high = mean_interval(played.discounted, possible_values)
     cut_share, total = 1 - played.ended.mean(), "cost" if played.costs else "return"
     return Verdict(
         "measured",
@@ -116,6 +130,7 @@ def measured_verdict(
             "mean_length": float(played.lengths.mean()),
             "cut_share": float(cut_share),
             "eval_episodes": n,
+            "possible_returns": tuple(possible_returns),
         },
         (
             (
@@ -131,4 +146,5 @@ def measured_verdict(
                 f"{played.lengths.mean():,.1f} steps on average; {cut_share:.1%} cut by the limit",
             ),
         ),
+        [NO_SPREAD.format(1 - 0.05 ** (1 / n))] if low == high else [],
     )

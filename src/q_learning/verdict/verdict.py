@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+Section = tuple[dict[str, Any], list[tuple[str, str]]]
+"""More figures for a verdict, and its rows for them."""
 Kind = Literal["exact", "measured", "estimated", "none"]
 
 

@@ -22,6 +22,7 @@ from q_learning.runs.comparing.outcomes import (
     stretches,
 )
 from q_learning.runs.comparing.plan import Named, Plan, is_network
+from q_learning.settings import option
 from q_learning.tabular.session import Session, discount_of
 from q_learning.tabular.settings import TabularSettings
 from q_learning.verdict.exact import Grader
@@ -139,6 +140,11 @@ class Job:
         while not learner.finished:
             yield
             learner.advance()
+        if not learner.updates:
+            raise InputError(
+                f"The budget ended before the network's first update, which follows "
+                f"{learner.settings.warmup_steps:,} {option('warmup_steps')}."
+            )
         returns, lengths = np.array(actors.returns, float), np.array(actors.lengths)
         weights, verdict, _ = conclusion(training, problem)
         final = q_table(problem, learner.agent, weights) if self.graders else verdict

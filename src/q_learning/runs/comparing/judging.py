@@ -92,8 +92,9 @@ def _cautions(run: Comparison, job: Job) -> list[str]:
     notes = []
     if looping := int(np.isinf(run.columns["policy_value"]).sum()):
         notes.append(
-            f"In {count(looping, 'run')} the greedy policy can loop for ever, so its value is "
-            f"infinite. Means count its first {job.problem.step_limit():,} steps."
+            f"In {count(looping, 'run')} the greedy policy can loop for ever, so its "
+            f"{'cost is inf' if run.costs else 'value is -inf'}. Means count its first "
+            f"{job.problem.step_limit():,} steps."
         )
     if len(set(job.gammas)) > 1:
         notes.append(
