@@ -22,7 +22,8 @@ from q_learning.problems.model import TabularModel
 
 LARGEST_GAMMA = 1 - 1e-6
 """Chance can close a loop in the counts that pays for ever, so the choice is always discounted."""
-TOLERANCE = 1e-9  # in units of the largest reward
+# In units of the largest return. Values that only size the charges can be rough.
+TOLERANCE, ROUGH_TOLERANCE = 1e-9, 1e-5
 
 
 def choose(
@@ -60,7 +61,7 @@ def _solved(outcomes: Outcomes, limits: Limits, gamma: float, caution: float) ->
     reward = reward + gamma * limits.returns(gamma)[0] * lost
     ends = outcomes.terminated | lost
 
-    def solve(rewards: np.ndarray) -> Solution:
+    def solve(rewards: np.ndarray, tolerance: float) -> Solution:
         model = TabularModel.from_transitions(
             *np.divmod(outcomes.pair, outcomes.shape[1]),
             *(outcomes.next_state, outcomes.rows / rows.ravel()[outcomes.pair], rewards, ends),
@@ -68,14 +69,13 @@ def _solved(outcomes: Outcomes, limits: Limits, gamma: float, caution: float) ->
             actions=range(outcomes.shape[1]),
         )
         size = max(map(abs, limits.rewards)) or 1.0
-        return solve_model(model, gamma=gamma, tolerance=TOLERANCE * size / (1 - gamma))
+        return solve_model(model, gamma=gamma, tolerance=tolerance * size / (1 - gamma))
 
-    plain = solve(reward)
-    if not caution:
-        return plain
-    targets = reward + gamma * np.where(ends, 0.0, plain.values[outcomes.next_state])
-    charges = caution * _extra_errors(outcomes, rows, targets)
-    return solve(reward - charges.ravel()[outcomes.pair]) if charges.any() else plain
+    if caution:
+        values = solve(reward, ROUGH_TOLERANCE).values
+        targets = reward + gamma * np.where(ends, 0.0, values[outcomes.next_state])
+        reward = reward - caution * _extra_errors(outcomes, rows, targets).ravel()[outcomes.pair]
+    return solve(reward, TOLERANCE)
 
 
 def _extra_errors(outcomes: Outcomes, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:

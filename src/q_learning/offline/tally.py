@@ -57,10 +57,14 @@ class Tally:
     @classmethod
     def of(cls, steps: Steps, n_states: int, n_actions: int) -> "Tally":
         pair = steps.state.astype(np.int64) * n_actions + steps.action
-        keys, outcome = _ranks((pair * n_states + steps.next_state) * 2 + steps.terminated)
-        rewards, level = _ranks(steps.reward)
+        keys, outcome = np.unique(
+            (pair * n_states + steps.next_state) * 2 + steps.terminated, return_inverse=True
+        )
+        rewards, level = np.unique(steps.reward, return_inverse=True)
         unlabeled = np.isnan(steps.reward)
-        cells, cell = _ranks((unlabeled * len(keys) + outcome) * len(rewards) + level)
+        cells, cell = np.unique(
+            (unlabeled * len(keys) + outcome) * len(rewards) + level, return_inverse=True
+        )
         rows = np.bincount(cell, steps.rows).astype(np.int64)
         scatter: np.ndarray = np.zeros(len(cells))
         if steps.spread is not None:
@@ -114,12 +118,6 @@ class Tally:
             return replace(self, rows=rows, reward=reward, scatter=variance * rows)
 
         return part(kept, -gap), part(held, gap)
-
-
-def _ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted distinct values, and each entry's place among them."""
-    distinct = np.unique(values)
-    return distinct, np.searchsorted(distinct, values)
 
 
 def _dealt(
