@@ -5,6 +5,7 @@ it checks fails there and leaves the machine alone.
 """
 
 import contextlib
+import gzip
 import importlib.util
 import io
 import itertools
@@ -37,19 +38,29 @@ COMMANDS = {
     "solve large.txt": "A model of 4,000,000 states" + MEMORY,
     "solve columns.csv": "more than 10,000 columns",
     "solve line.csv": "line 3: the line is over 2 MB long",
+    "solve last.csv": "its last line is over 2 MB long",
+    "solve rows.csv.gz": "rows," + MEMORY,
+    "solve huge.txt": "A model of 25,000,000 states" + MEMORY,
     "solve rows.parquet": "about 6,000,000 rows" + MEMORY,
     "solve pairs.csv": "10,000 actions" + MEMORY,
     "solve dense.npz": "32,000,000 transitions" + MEMORY,
     "solve maze --horizon 1000000001": "at most 1,000,000,000,",
-    "solve maze --horizon 200000000": MEMORY + ". Name a shorter horizon",
+    "solve maze --horizon 40000000": MEMORY + ". Name a shorter horizon",
     "check maze q.csv": "so many states and actions" + MEMORY,
+    "check maze rows.parquet": "about 6,000,000 rows" + MEMORY,
+    "check maze q.npy": "A table of that size" + MEMORY,
+    "check maze q.txt.gz": "more than 1,000,000 rows, for 14 states",
     "fit rows.parquet --time-limit 5": "about 6,000,000 rows" + MEMORY,
     "fit pairs.csv": "10,000 actions" + MEMORY,
     "fit features.csv --method cql": "at most 10,000 numbers",
     "train Actions-v0": "the limit is 65,535",
     "train Numbers-v0 --bins 4": "the limit is 4,096",
     "train Pairs-v0": "A table of 1,048,576 states and 64 actions" + MEMORY,
-    "train CartPole-v1 --bins 1000001": "at most 1,000,000,",
+    "train CartPole-v1 --bins 10001": "at most 10,000,",
+    "train Wide-v0 --bins 10000": "may add up to 200,000",
+    "train Switches-v0": "the limit is 65,535",
+    f"train --steps 1{'0' * 400}": "must be a finite number",
+    "evaluate random Wide-v0 --record log.csv --episodes 100000": "A log of" + MEMORY,
     "evaluate random Numbers-v0 --record log.csv": "at most 4,096 numbers",
     "evaluate random maze --episodes 100000001": "at most 100,000,000,",
     "compare maze --seeds 1000001": "at most 1,000,000,",
@@ -81,6 +92,7 @@ NETWORKS = {
     "train CartPole-v1 --replay-size 100000000": MEMORY + ". Lower replay_size",
     "train CartPole-v1 --hidden 8192,8192": MEMORY + ". Lower hidden",
     "train CartPole-v1 --batch-size 1048576": MEMORY + ". Lower batch_size",
+    "train CartPole-v1 --method qr-dqn --atoms 1000 --batch-size 2048": MEMORY + ".* or atoms",
     "fit real.csv --method cql --hidden 8192,8192": MEMORY + ". Lower hidden",
     "fit real.csv --method cql --batch-size 1048576": MEMORY + ". Lower batch_size",
 }
@@ -89,8 +101,8 @@ EXPECTED = COMMANDS | {name: text for name, (_, text) in CALLS.items()} | NETWOR
 
 
 class Sized(gymnasium.Env):
-    def __init__(self, observations, n_actions):
-        self.observation_space, self.action_space = observations, spaces.Discrete(n_actions)
+    def __init__(self, observations, actions):
+        self.observation_space, self.action_space = observations, actions
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -101,15 +113,16 @@ class Sized(gymnasium.Env):
 
 
 def register_simulators():
-    for name, observations, n_actions in [
-        ("Actions-v0", spaces.Discrete(2), 65_536),
-        ("Numbers-v0", spaces.Box(0, 1, (4097,)), 2),
-        ("Pairs-v0", spaces.Discrete(2**20), 64),
-        ("Inputs-v0", spaces.Discrete(262_145), 2),
+    two = spaces.Discrete(2)
+    for name, observations, actions in [
+        ("Actions-v0", two, spaces.Discrete(65_536)),
+        ("Switches-v0", two, spaces.MultiBinary(100_000)),
+        ("Wide-v0", spaces.Box(0, 1, (4096,)), two),
+        ("Numbers-v0", spaces.Box(0, 1, (4097,)), two),
+        ("Pairs-v0", spaces.Discrete(2**20), spaces.Discrete(64)),
+        ("Inputs-v0", spaces.Discrete(262_145), two),
     ]:
-        gymnasium.register(
-            name, Sized, kwargs={"observations": observations, "n_actions": n_actions}
-        )
+        gymnasium.register(name, Sized, kwargs={"observations": observations, "actions": actions})
 
 
 def write_inputs():
@@ -118,6 +131,8 @@ def write_inputs():
     texts = {
         "lines.txt": "S\n" + ".\n" * 1_000_000,
         "large.txt": "SG" + "." * 1998 + ("\n" + "." * 2000) * 1999 + "\n\nG 1\nslip 0.1",
+        "huge.txt": "SG" + "." * 4998 + ("\n" + "." * 5000) * 4999 + "\n\nG 1",
+        "last.csv": f"{header}\n0,0,1,1\n{'a' * 2_200_000}",
         "columns.csv": header + ",x" * 9997,
         "line.csv": f"{header}\n0,0,1,1\n{'a' * 2_200_000},0,1,1\n",
         "pairs.csv": header + "".join(f"\n{k},{k},{k + 1},1" for k in range(10_000)),
@@ -129,6 +144,9 @@ def write_inputs():
         Path(name).write_text(text)
     with Path("cells.txt").open("wb") as file:
         file.truncate(50_000_001)  # a hole, which takes no room on the disk
+    Path("rows.csv.gz").write_bytes(gzip.compress(f"{header}\n".encode() + b"0,0,1,1\n" * 10**7))
+    Path("q.txt.gz").write_bytes(gzip.compress(b"0 0 0 0\n" * 2_000_000))
+    np.lib.format.open_memmap("q.npy", "w+", np.float32, (12_000_000, 4))
     np.savez_compressed("dense.npz", P=np.ones((2, 4000, 4000), bool), R=np.zeros(4000))
     rows = "SELECT 0 AS s, 0 AS a, 1 AS sp, 1 AS r FROM range(6000000)"
     with duckdb.connect() as database:

@@ -1,6 +1,8 @@
 """The one error that bad input raises, and the checks that many modules share."""
 
+import contextlib
 import importlib.util
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -36,9 +38,12 @@ def require_memory(size: float, what: str, advice: str = "") -> None:
         cap, _ = process.rlimit(psutil.RLIMIT_AS)
         if cap != psutil.RLIM_INFINITY:
             available = min(available, cap - process.memory_info().vms)
+    with contextlib.suppress(OSError, ValueError):  # a container's limit, if it has one
+        cap = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        available = min(available, cap - psutil.Process().memory_info().rss)
     if size > available:
         raise InputError(
-            f"{what} would need {size / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB "
+            f"{what} would need {size / 1e9:,.2f} GB of memory, and {available / 1e9:,.2f} GB "
             f"is available. {advice}".strip()
         )
 

@@ -6,9 +6,9 @@ Modules that declare settings import nothing heavy, because ``qlearn --help`` re
 """
 
 import dataclasses
-import math
 import numbers
 import os
+import sys
 import types
 import typing
 from collections.abc import Iterable, Mapping
@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from q_learning.errors import InputError
-from q_learning.text import suggestion
+from q_learning.text import shown, suggestion
 
 DEFAULT_GAMMA = 0.99
 MAX_COUNT = 10**15
@@ -88,7 +88,7 @@ def _checked(field: dataclasses.Field, kind: Any, value: Any) -> Any:
     """Return ``value`` as a plain ``kind``, or say why it is not one."""
 
     def refuse(expected: str, hint: str = "") -> InputError:
-        return InputError(f"{option(field.name)} must be {expected}, got {value!r}.{hint}")
+        return InputError(f"{option(field.name)} must be {expected}, got {shown(value)}.{hint}")
 
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
@@ -109,7 +109,8 @@ def _checked(field: dataclasses.Field, kind: Any, value: Any) -> Any:
         raise refuse("True or False" if kind is bool else "text")
     if kind not in (int, float):
         return value
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (real and abs(value) <= sys.float_info.max):
         raise refuse("a finite number")
     if kind is int and value % 1:
         raise refuse("a whole number")

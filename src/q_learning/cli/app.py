@@ -60,6 +60,8 @@ def run(arguments: Sequence[str]) -> int:
         return 141
     except (CycloptsError, InputError) as error:
         return _report(f"Error: {error}", error, 2)
+    except MemoryError as error:
+        return _report(f"Error: This needs more memory than is available. {error}", error, 2)
     except KeyboardInterrupt as error:
         return _report("Interrupted.", error, 130)
     except SystemExit as error:

@@ -25,7 +25,9 @@ from q_learning.deep.replay import Batch
 from q_learning.deep.risk import distorted, midpoints
 from q_learning.deep.settings import DeepSettings
 from q_learning.deep.state import State, on_device
+from q_learning.errors import require_memory
 from q_learning.problems.spaces import space_from_record, space_record
+from q_learning.settings import option
 
 # Every call's result is needed at once, so handing it to another thread only adds a wait.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
@@ -97,6 +99,16 @@ class Agent:
         moments = jax.eval_shape(self.optimizer.init, weights)
         optimizer = jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), moments)
         return on_device(State(weights, weights, optimizer, fixed))
+
+    def require_room(self, block: int, batch_size: int) -> None:
+        """Refuse updates that would not fit in memory."""
+        shape = self.network.shape
+        # A loss compares every atom with every other. An implicit head has a last layer a level.
+        outputs = (shape.n_actions + 2 * shape.outputs) * shape.outputs
+        each = block * self.inputs.size + len(self.inputs.columns) + sum(shape.hidden) + outputs
+        last = shape.implicit * len(self.network.output.weight) * shape.n_actions * shape.outputs
+        advice = f"Lower {option('batch_size')}" + f" or {option('atoms')}" * (shape.outputs > 1)
+        require_memory(16.0 * (batch_size * each + last), "A block of updates", f"{advice}.")
 
     def values(self, weights: Weights, rows: Array) -> Array:
         """``(B, A)`` action values in the problem's terms, under any risk attitude."""

@@ -20,6 +20,7 @@ SMALLEST_IMAGE = 36
 SMALLEST_GRID = 5
 # Fewer rows than this say too little about a feature's spread.
 FEWEST_ROWS = 32
+SAMPLE_NUMBERS = 2**23
 
 
 class Inputs:
@@ -64,6 +65,10 @@ class Inputs:
             return (x == self.levels).astype(jnp.float32)
         flags = (x[:, self.columns] == self.levels).astype(jnp.float32)
         return jnp.where(numeric, scaled[:, self.columns], flags)
+
+    def sample_size(self, wanted: int) -> int:
+        """How many rows to take for ``scaling``, which copies them several times."""
+        return min(wanted, max(SAMPLE_NUMBERS // self.size, 2 * FEWEST_ROWS))
 
     def scaling(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The ``shift`` and ``scale`` that suit a sample of rows.

@@ -179,7 +179,8 @@ class Learner:
     def _calibrate(self) -> None:
         chosen, replay = self.settings, self.replay
         slots = replay.transitions
-        rows = replay.observations(slots[:: -(-len(slots) // CALIBRATION_ROWS)])
+        stride = -(-len(slots) // self.agent.inputs.sample_size(CALIBRATION_ROWS))
+        rows = replay.observations(slots[::stride])
         self.state = calibrated(self.agent, self.state, rows, replay.rewards[slots])
         if chosen.head == "categorical":
             self._set_range()

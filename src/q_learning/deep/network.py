@@ -62,9 +62,9 @@ class QNetwork(eqx.Module):
         self.convolutions = tuple(convolutions)
         last = (shape.n_actions + shape.dueling) * (1 if shape.implicit else shape.outputs)
         widths = [math.prod(size), *shape.hidden, last]
-        # Online and target weights, Adam's two moments, the gradient and the best few copies.
+        # Online and target weights, Adam's two moments, the gradient, and the copies that are kept.
         count = sum(a * b for a, b in pairwise(widths))
-        require_memory(48.0 * count, f"A network of {count:,} weights", "Lower hidden (--hidden).")
+        require_memory(88.0 * count, f"A network of {count:,} weights", "Lower hidden (--hidden).")
         *hidden, self.output = (Dense(a, b, rng) for a, b in pairwise(widths))
         self.hidden = tuple(hidden)
         self.cosine = Dense(COSINES, widths[-2], rng) if shape.implicit else None

@@ -16,7 +16,7 @@ from q_learning.deep.learner import Learner
 from q_learning.deep.replay import PrioritizedReplay, Replay
 from q_learning.deep.scoring import ExactScorer, Player
 from q_learning.deep.settings import DeepSettings
-from q_learning.errors import InputError, require_memory
+from q_learning.errors import InputError
 from q_learning.problems.arcade import ATARI_STEPS, is_atari
 from q_learning.problems.problem import Problem
 from q_learning.problems.spaces import Actions
@@ -43,11 +43,8 @@ def prepare(problem: Problem, named: DeepSettings) -> Training:
     if named.replay_size is None:
         fits = int(REPLAY_BYTES * settings.frame_stack / (inputs.size * inputs.dtype.itemsize))
         settings = replace(settings, replay_size=min(settings.replay_size, fits))
-    # Two observations a transition, as stored and as floats, and the activations of one batch.
-    drawn = settings.block * inputs.size * 16.0 + 16 * (len(inputs.columns) + sum(settings.hidden))
-    advice = f"Lower {option('batch_size')} or {option('block')}."
-    require_memory(settings.batch_size * drawn, "A block of updates", advice)
     agent = make_agent(space, actions.n, settings)
+    agent.require_room(settings.block, settings.batch_size)
     actors = _actors(problem, env, inputs, actions, settings)
     judge: ExactScorer | Player = Player(env, agent, actions, settings, actors.replay)
     if problem.model is not None:

@@ -21,7 +21,7 @@ from q_learning.deep.network import Weights
 from q_learning.deep.replay import Batch
 from q_learning.deep.settings import DeepSettings
 from q_learning.deep.state import State, on_host
-from q_learning.errors import InputError, require_memory
+from q_learning.errors import InputError
 from q_learning.offline.limits import Range
 from q_learning.offline.reweighting import unlabeled_weights
 from q_learning.offline.settings import NetworkFitSettings
@@ -86,9 +86,8 @@ def train_cql(
     # Updates are made in blocks of one size, which is compiled once.
     common = math.gcd(settings.updates, settings.target_updates)
     block = max(n for n in range(1, LARGEST_BLOCK + 1) if common % n == 0)
-    needed = deep.batch_size * 16.0 * (block * size + sum(deep.hidden))
-    require_memory(needed, "A block of updates", f"Lower {option('batch_size')}.")
     agent = Agent(feature_space(size), n_actions, deep, conservative_term(settings.conservative))
+    agent.require_room(block, deep.batch_size)
     state, curve, began = _started(agent, data, returns, rng), [], time.monotonic()
     for done in range(block, settings.updates + 1, block):
         batch, labelled = data.drawn(rng, block, deep.batch_size)
@@ -109,7 +108,7 @@ def train_cql(
 
 
 def _started(agent: Agent, data: Data, returns: Range, rng: np.random.Generator) -> State:
-    rows = data.drawn(rng, CALIBRATION_ROWS)[0].observations
+    rows = data.drawn(rng, agent.inputs.sample_size(CALIBRATION_ROWS))[0].observations
     state = calibrated(agent, agent.start(rng), rows, data.batch.rewards[data.labelled])
     if agent.settings.head != "categorical":
         return state

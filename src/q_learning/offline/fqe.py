@@ -39,7 +39,7 @@ def fitted_value(
     agent = make_agent(feature_space(starts.shape[1]), n_actions, deep_settings(SETTINGS))
     # A sum of rewards over the horizon is of order 1 in the network's units.
     scale = np.array([np.abs(rows.rewards).mean() * horizon / 4], np.float32)
-    sample = data.drawn(rng, CALIBRATION_ROWS)[0].observations
+    sample = data.drawn(rng, agent.inputs.sample_size(CALIBRATION_ROWS))[0].observations
     state = calibrated(agent, agent.start(rng), sample, scale)
     next_actions, first_actions = policy(rows.next_observations), policy(starts)
     rounds = int(np.clip(ROUNDS_A_STEP * horizon, FEWEST_ROUNDS, MOST_ROUNDS))

@@ -16,7 +16,7 @@ def solve_horizon(
     effort.use("backward induction")
     kind = np.min_scalar_type(-model.n_actions)
     require_memory(
-        float(horizon) * model.n_states * kind.itemsize,
+        float(horizon) * model.n_states * (kind.itemsize + 2),  # an export compares the steps
         f"A policy for each of {horizon:,} steps and {model.n_states:,} states",
         "Name a shorter horizon, or a discount instead.",
     )

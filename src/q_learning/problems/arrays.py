@@ -1,5 +1,6 @@
 """A model from arrays, dense or sparse, as pymdptoolbox and QuantEcon lay them out."""
 
+import errno
 import tokenize
 import zipfile
 import zlib
@@ -143,6 +144,8 @@ def _numpy_errors(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except (*damaged, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error) as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            raise InputError(f"{path.name} needs more memory than is available.") from None
         if "object" in str(error).lower():
             raise InputError(
                 f"{path.name} holds pickled Python objects, which could run code when loaded. "

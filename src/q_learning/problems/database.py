@@ -7,22 +7,23 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 
 @contextmanager
-def connect() -> Iterator[duckdb.DuckDBPyConnection]:
+def connect(beside: duckdb.DuckDBPyConnection | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection to a new database, or to that of ``beside``. Temporary tables are its own."""
     # DuckDB makes this folder only if it must spill, and removes it. Its default is ./.tmp.
     spill = Path(tempfile.gettempdir()) / f"q_learning-{uuid.uuid4().hex}"
-    connection = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "enable_external_file_cache": False,
-            "temp_directory": str(spill),
-        }
-    )
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "enable_external_file_cache": False,
+        "temp_directory": str(spill),
+    }
+    connection = beside.cursor() if beside else duckdb.connect(config=config)
     connection.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
     try:
         yield connection

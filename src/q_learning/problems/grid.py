@@ -39,9 +39,9 @@ class GridWorld:
     def shape(self) -> tuple[int, int]:
         return self.cells.shape[0], self.cells.shape[1]
 
-    @property
+    @cached_property
     def n_states(self) -> int:
-        return len(self.positions)
+        return int(np.count_nonzero(self._is_state))
 
     @property
     def n_actions(self) -> int:
@@ -62,7 +62,7 @@ class GridWorld:
     @cached_property
     def state_grid(self) -> np.ndarray:
         """``(rows, columns)``: each cell's state, or -1 for a wall or a cliff cell."""
-        is_state = ~(_holds(self.cells, WALL) | _holds(self.cells, CLIFF))
+        is_state = self._is_state
         numbers = np.cumsum(is_state, dtype=np.int32).reshape(self.shape) - 1
         return np.where(is_state, numbers, np.int32(-1))
 
@@ -163,6 +163,10 @@ class GridWorld:
             f"GridWorld({self.name!r}, {rows}x{columns}, {self.n_states:,} states, "
             f"slip={self.slip:g}, gamma={self.default_gamma:g})"
         )
+
+    @property
+    def _is_state(self) -> np.ndarray:
+        return ~(_holds(self.cells, WALL) | _holds(self.cells, CLIFF))
 
     def _landings(self, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A row a live state: where a move in each direction ends, and whether it fell."""

@@ -45,7 +45,7 @@ class Layout:
     names: tuple[str, ...]  # "1", "2", ... if the file has no header
     has_header: bool
     skip: int  # the records above the first row of data
-    row_length: float  # the mean length of the first lines
+    rows: int  # an estimate, from the first lines
 
 
 def simplified(name: str) -> str:
@@ -59,10 +59,14 @@ def usual_names(*spellings: str) -> set[str]:
     return {name for names in spellings for name in names.replace("|", " ").split()}
 
 
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[TextIO]:
     """A UTF-8 file, which may be gzipped, with its line ends as they are."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    opener = gzip.open if is_gzipped(path) else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
             yield file
@@ -78,7 +82,8 @@ def find_layout(path: Path, known: Collection[str]) -> Layout:
     A title above it is skipped. A first line with a number in it is data.
     """
     with opened(path) as file:
-        lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", file.read(HEAD_CHARACTERS))
+        head = file.read(HEAD_CHARACTERS)
+    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", head)
     heads = {separator: _records(lines, separator) for separator in SEPARATORS}
     scores = {
         (separator, index): sum(name in known for name in set(map(simplified, record)))
@@ -95,10 +100,9 @@ def find_layout(path: Path, known: Collection[str]) -> Layout:
     names = fields if has_header else [str(number + 1) for number in range(len(fields))]
     while not has_header and index and not "".join(heads[separator][index - 1]).strip():
         index -= 1  # With no header, a row's place may be all that names it.
-    row_length = sum(map(len, lines)) / len(lines)
-    return Layout(
-        separator, tuple(map(str.strip, names)), has_header, index + has_header, row_length
-    )
+    head_bytes = len(zlib.compress(head.encode()) if is_gzipped(path) else head.encode())
+    rows = len(lines) * path.stat().st_size // head_bytes
+    return Layout(separator, tuple(map(str.strip, names)), has_header, index + has_header, rows)
 
 
 def line_of(path: Path, layout: Layout, row: int) -> int:

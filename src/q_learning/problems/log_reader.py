@@ -67,7 +67,8 @@ def read_log(
     if not labelled or len(everything) > MAX_FILES:
         raise InputError(f"Name from 1 to {MAX_FILES:,} logs, the first with rewards.")
     with ExitStack() as stack:
-        tables = [_opened(stack, source, options) for source in everything]
+        tables = [_opened(stack, everything[0], options, None)]
+        tables += [_opened(stack, source, options, tables[0]) for source in everything[1:]]
         found = [
             find_log_columns(table, options, k < len(labelled), need_rewards)
             for k, table in enumerate(tables)
@@ -93,9 +94,11 @@ def read_log(
     )
 
 
-def _opened(stack: ExitStack, source: Any, options: LogOptions) -> Table:
+def _opened(stack: ExitStack, source: Any, options: LogOptions, beside: Table | None) -> Table:
     name, source = minari_columns(source) if is_minari(source) else (None, source)
-    table = stack.enter_context(open_table(source, log_header_names(options), options.decimal))
+    table = stack.enter_context(
+        open_table(source, log_header_names(options), options.decimal, beside)
+    )
     table.name = name or table.name
     return table
 

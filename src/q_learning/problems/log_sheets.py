@@ -58,9 +58,8 @@ def read_sheet(table: Table, found: Found, real: bool, head: bool = False) -> Sh
     widths = list_widths(table, found["state"]) if real else []
     size = sum(width or 1 for width in widths)
     if not head:
-        require_memory(
-            table.size * (BYTES_A_ROW + BYTES_A_FEATURE * size * len(roles)),
-            f"{table.name}, of about {table.size:,} rows,",
+        table.require_room(
+            BYTES_A_ROW + BYTES_A_FEATURE * size * len(roles),
             "" if real else "A log with next states and end flags is counted in little memory.",
         )
     plain = [c for role in roles for c, w in zip(found[role], widths, strict=True) if not w]

@@ -22,6 +22,7 @@ from q_learning.text import shown
 if TYPE_CHECKING:
     from q_learning.problems.tables import Column, Table
 
+BYTES_A_ROW, BYTES_AN_ENTRY = 150, 24
 VALUE_NAMES = ("q", "qvalue", "qvalues", "value", "values", "actionvalue")
 
 
@@ -33,7 +34,8 @@ class Sheet:
 
 
 def read_sheet(source: Any, problem: Problem) -> Sheet:
-    actions = problem.require_model("Checking a table").actions
+    model = problem.require_model("Checking a table")
+    actions = model.actions
     if isinstance(source, Mapping):
         return _of_dict(source, len(actions))
     if hasattr(source, "columns"):
@@ -49,16 +51,20 @@ def read_sheet(source: Any, problem: Problem) -> Sheet:
         head = file.read(HEAD_CHARACTERS).splitlines()
     if not all(re.fullmatch(r"#.*|[-+.\d einfa]*", line, re.IGNORECASE) for line in head):
         return _of_table(path, problem)
+    most = max(problem.world.cells.size if problem.world else model.n_states, 10**6)
     with opened(path) as file, warnings.catch_warnings(action="ignore"):
         try:
-            values = np.loadtxt(file, ndmin=2)
+            values = np.loadtxt(file, ndmin=2, max_rows=most + 1)
         except ValueError as error:
             raise InputError(f"{path.name}: {str(error).partition(';')[0]:.200}") from None
+    if len(values) > most:
+        raise InputError(f"{path.name} has more than {most:,} rows, for {model.n_states:,} states.")
     comments = [re.findall(r"[^\s,#]+", line) for line in head if line.startswith("#")]
     return Sheet(values, columns=next((c for c in comments if names_actions(c, actions)), None))
 
 
 def _floats(source: Any) -> np.ndarray:
+    require_memory(BYTES_AN_ENTRY * getattr(source, "size", 0), "A table of that size")
     try:
         return np.asarray(source).astype(float, casting="same_kind")
     except (TypeError, ValueError):
@@ -114,6 +120,7 @@ def _of_table(source: Any, problem: Problem) -> Sheet:
     from q_learning.problems.table_sources import open_table
 
     with open_table(source, VALUE_NAMES) as table:
+        table.require_room(BYTES_A_ROW + BYTES_AN_ENTRY * len(table.columns))
         action = table.find("action", spellings="action actions | a")
         value = [each for each in table.columns if simplified(each.name) in VALUE_NAMES]
         actions = problem.require_model("Checking a table").actions

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from q_learning.errors import InputError
+from q_learning.errors import InputError, require_memory
 from q_learning.problems.labels import Labels, plain
 from q_learning.text import shown
 
@@ -68,7 +68,9 @@ class Actions:
         ]
         self.n = math.prod(map(len, self._ranges))
         if self.n > MAX_ACTIONS:
-            raise InputError(f"{space} holds {self.n:,} actions; the limit is {MAX_ACTIONS:,}.")
+            raise InputError(
+                f"{shown(space)} holds too many actions; the limit is {MAX_ACTIONS:,}."
+            )
 
     @cached_property
     def values(self) -> list[Any]:
@@ -166,6 +168,7 @@ def _leaves(space: Space) -> list[Space]:
 
 def _leaf_columns(space: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Flat ``low``, ``high``, ``whole`` and ``categorical`` of a space with no parts."""
+    require_memory(64.0 * math.prod(space.shape), f"A space of shape {space.shape}")
     if isinstance(space, spaces.Box):
         low = np.where(space.bounded_below, space.low, -np.inf)
         high = np.where(space.bounded_above, space.high, np.inf)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from q_learning.errors import InputError, require_memory
+from q_learning.errors import InputError
 from q_learning.problems.ends import with_ends
 from q_learning.problems.headers import simplified
 from q_learning.problems.model import ROW_SUM_TOLERANCE, TabularModel, require_model_memory
@@ -78,7 +78,7 @@ def read_model(source: Any, options: ProblemOptions) -> tuple[TabularModel, list
             for each in ([source] if options.rewards is None else [source, options.rewards])
         ]
         for table in tables:
-            require_memory(BYTES_A_ROW * table.size, f"{table.name}, of about {table.size:,} rows,")
+            table.require_room(BYTES_A_ROW)
         rows = _transition_columns(tables[0], options)
         paid = _reward_columns(tables[1], options) if tables[1:] else None
         model, notes = _in_either_case(rows, paid, options)

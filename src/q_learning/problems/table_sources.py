@@ -24,19 +24,24 @@ from q_learning.problems.headers import SPELLINGS, find_layout, simplified, usua
 from q_learning.problems.tables import MAX_COLUMNS, Column, Table
 from q_learning.text import shown
 
+LONGEST_LINE = 2_000_000  # in bytes: DuckDB's limit
+
 
 @contextmanager
 def open_table(
-    source: Any, names: Collection[str] = (), decimal: cells.Mark | None = None
+    source: Any,
+    names: Collection[str] = (),
+    decimal: cells.Mark | None = None,
+    beside: Table | None = None,
 ) -> Iterator[Table]:
     """Open a local file, a data frame or a dict of columns.
 
     ``names`` are header names to look for beside the usual ones. Within the block, whatever DuckDB
-    cannot read raises ``InputError``.
+    cannot read raises ``InputError``. A table opened ``beside`` another shares its database.
     """
     path = None if is_frame(source) else existing_file(source).absolute()
     name = path.name if path else "The data frame"
-    with connect() as connection:
+    with connect(beside.connection if beside else None) as connection:
         table = Table(name, connection, [], 0, path, mark=decimal)
         try:
             if path is None:
@@ -53,10 +58,14 @@ def open_table(
 def _open_csv(table: Table, path: Path, names: Collection[str]) -> None:
     known = usual_names(*SPELLINGS.values()) | {simplified(name) for name in names} - {""}
     table.layout = layout = find_layout(path, known)
-    if len(layout.names) > MAX_COLUMNS:
-        raise InputError(f"{table.name} has more than {MAX_COLUMNS:,} columns.")
+    _require_few(table, len(layout.names))
+    with path.open("rb") as file:  # DuckDB would drop a very long last line in silence
+        if file.seek(max(path.stat().st_size - LONGEST_LINE, 0)) and not re.search(
+            rb"[\r\n]", file.read()
+        ):
+            raise InputError(f"{table.name} cannot be read: its last line is over 2 MB long.")
     table.columns = [Column(name, f"c{k}", "varchar") for k, name in enumerate(layout.names)]
-    table.size = int(path.stat().st_size / layout.row_length)
+    table.size = layout.rows
     table.view_csv()
 
 
@@ -96,12 +105,18 @@ def _array(column: Any) -> np.ndarray:
 def _select_columns(table: Table, source: str) -> str:
     """Fill ``table.columns``. Return the SELECT list that renames them by position."""
     relation = table.connection.sql(f"FROM {source}")
+    _require_few(table, len(relation.columns))
     selection = []
     for index, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True)):
         as_text = kind.id == "enum"
         table.columns.append(Column(name, f"c{index}", "varchar" if as_text else kind.id))
         selection.append(f"#{index + 1}{'::VARCHAR' if as_text else ''} AS c{index}")
     return ", ".join(selection)
+
+
+def _require_few(table: Table, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{table.name} has more than {MAX_COLUMNS:,} columns.")
 
 
 def _reason(message: str) -> str:
@@ -112,6 +127,8 @@ def _reason(message: str) -> str:
         "Expected Number of Columns": "the row has more cells than the header",
         "Invalid unicode": "it is not UTF-8 text. Save it as CSV UTF-8",
         "Maximum line size": "the line is over 2 MB long",
+        "Parallel CSV Reader": "a line is over 2 MB long",
+        "Out of Memory": "it needs more memory than is available",
     }
     cause = next((causes[symptom] for symptom in causes if symptom in message), None)
     first = "".join(filter(str.isprintable, message.partition("\n")[0]))[:300].rstrip(".")

@@ -13,12 +13,13 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from q_learning.errors import InputError
+from q_learning.errors import InputError, require_memory
 from q_learning.problems import cells
 from q_learning.problems.database import file_literal, run
 from q_learning.problems.headers import (
     SPELLINGS,
     Layout,
+    is_gzipped,
     line_of,
     simplified,
 )
@@ -56,7 +57,7 @@ class Table:
         columns = [*self.columns, Column("", "spare", "varchar")]
         types = ", ".join(f"{column.sql}: 'VARCHAR'" for column in columns)
         blank = " AND ".join(map(self.blank, columns))
-        compression = "gzip" if self.path.suffix.lower() == ".gz" else "none"
+        compression = "gzip" if is_gzipped(self.path) else "none"
         extra = "".join(f", {name} = {value}" for name, value in self.csv_options.items())
         self.view(
             f"""FROM read_csv({file_literal(self.path)},
@@ -71,8 +72,8 @@ class Table:
     def view(self, source: str, filled: str) -> None:
         """Define ``rows``: the rows of the query ``source`` for which ``filled`` holds."""
         self.connection.execute(
-            f"CREATE OR REPLACE VIEW all_rows AS SELECT *, {filled} AS filled FROM ({source}); "
-            "CREATE OR REPLACE VIEW rows AS SELECT * EXCLUDE filled FROM all_rows WHERE filled"
+            f"CREATE OR REPLACE TEMP VIEW all_rows AS SELECT *, {filled} AS filled FROM ({source});"
+            "CREATE OR REPLACE TEMP VIEW rows AS SELECT * EXCLUDE filled FROM all_rows WHERE filled"
         )
 
     def query(self, sql: str) -> duckdb.DuckDBPyConnection:
@@ -88,6 +89,11 @@ class Table:
                     return self.query(sql)
             raise
         return self.connection.execute("FROM result")
+
+    def require_room(self, bytes_a_row: int, advice: str = "") -> None:
+        require_memory(
+            bytes_a_row * self.size, f"{self.name}, of about {self.size:,} rows,", advice
+        )
 
     def keep(self, name: str, sql: str) -> None:
         """Store a query's rows as a table, whose ``rowid`` counts them in order."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import gymnasium
 
 MAX_FEATURES = 4096
-CHECKED_ROWS = 2**14  # between looks at the memory that is left
+CHECKED_NUMBERS = 2**16  # between looks at the memory that is left
 
 
 def exploring(policy: Policy, env: "gymnasium.Env", epsilon: float, seed: int) -> Policy:
@@ -66,7 +66,9 @@ class Recorder:
     def __call__(self, _: Any, action: Any, reward: float, following: Any, *flags: bool) -> None:
         after = self._coordinates.read(following)
         self.rows.append((self._state, plain(action), reward, after, *flags))
-        if len(self.rows) % CHECKED_ROWS == 0:  # writing takes about this much more
+        if (
+            len(self.rows) % (CHECKED_NUMBERS // self._coordinates.size) == 0
+        ):  # writing takes about this much more
             size = len(self.rows) * (400 + 200 * self._coordinates.size)
             require_memory(size, f"A log of {len(self.rows):,} rows", "Record fewer episodes.")
 

@@ -79,7 +79,10 @@ def supervise(
             run.write(folder)
         return run
     except BaseException as error:
-        run = checkpoint()
+        try:
+            run = checkpoint()
+        except Exception:  # an update that failed half way has consumed the weights
+            raise error from error.__cause__
         error.run = run  # type: ignore[attr-defined]
         if folder and not saving:
             run.write(folder)

@@ -12,6 +12,7 @@ from q_learning.settings import option
 # Bins a coordinate are chosen so that the grid has about this many cells, within these limits.
 CELLS = 20_000
 FEWEST_BINS, MOST_BINS = 4, 32
+MOST_BINS_IN_ALL = 200_000
 SURVEY_STEPS = 10_000
 # A declared range this many times wider than what random play covers is no real bound.
 LOOSE = 100
@@ -39,9 +40,14 @@ def bin_edges(
             f"{option('bins')} needs one number, or one for each of the {real.size} real "
             f"coordinates; got {len(bins)}."
         )
+    counts = np.resize(bins, real.size)
+    if counts.sum() > MOST_BINS_IN_ALL:
+        raise InputError(
+            f"{option('bins')} may add up to {MOST_BINS_IN_ALL:,}, not {counts.sum():,}."
+        )
     surveyed = _survey(env, coordinates, max_steps, seed)
     edges: Edges = [None] * coordinates.size
-    for axis, count in zip(real.tolist(), np.resize(bins, real.size).tolist(), strict=True):
+    for axis, count in zip(real.tolist(), counts.tolist(), strict=True):
         low, high = coordinates.low[axis], coordinates.high[axis]
         seen_low, seen_high = np.quantile(surveyed[:, axis], [0.001, 0.999])
         if seen_low == seen_high and not np.isfinite(high - low):
@@ -57,10 +63,11 @@ def bin_edges(
 def _survey(env: gymnasium.Env, coordinates: Coordinates, max_steps: int, seed: int) -> np.ndarray:
     """``(SURVEY_STEPS, coordinates)``: what random play sees."""
     actions, rng = Actions(env.action_space), np.random.default_rng(seed)
-    seen, (observation, info), length = [], well_formed("reset", env.reset(seed=seed)), 0
+    (observation, info), length = well_formed("reset", env.reset(seed=seed)), 0
+    seen = np.empty((SURVEY_STEPS, coordinates.size))
     for step, pick in enumerate(rng.random(SURVEY_STEPS).tolist()):
         try:
-            seen.append(coordinates.checked(observation))
+            seen[step] = coordinates.checked(observation)
         except InputError as error:
             raise InputError(f"At step {step:,} of the survey for bins: {error}") from None
         offered = np.flatnonzero(actions.allowed(info.get("action_mask")))
@@ -72,4 +79,4 @@ def _survey(env: gymnasium.Env, coordinates: Coordinates, max_steps: int, seed: 
             over = ended or cut or length == max_steps
         if over:
             (observation, info), length = env.reset(), 0
-    return np.array(seen, float)
+    return seen

@@ -72,8 +72,8 @@ class Session:
             if named.bins:
                 raise InputError(f"{option('bins')} applies only to real-valued observations.")
             self.settings = filled(named.max_steps or problem.step_limit())
+            self.learner = Learner(self.settings, model)  # first, since it may not fit in memory
             grader = grader or Grader.of(problem, gamma, callback)
-            self.learner = Learner(self.settings, model)
             self.judge = ExactJudge(self.learner, grader, named.max_steps)
             self.tracker = Tracker(grader, self.learner.q()) if named.track else None
         else:

@@ -83,7 +83,7 @@ class TabularSettings(RunSettings):
         None,
         "Bin real-valued observations: auto, one number, or one a coordinate.",
         low=1,
-        high=10**6,
+        high=10**4,
     )
     track: bool = setting(False, "Grade the table after every episode. Needs a model.")
 

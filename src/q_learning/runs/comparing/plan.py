@@ -95,7 +95,7 @@ def _crossed(problem: Problem, varied: Named, listed: Any) -> dict[str, Named]:
     total = sum(math.prod(map(len, grid.values())) for grid in grids.values())
     if total > MAX_CONFIGURATIONS:
         raise InputError(
-            f"These lists make {total:,} configurations, and a comparison holds at most "
+            "These lists make too many configurations: a comparison holds at most "
             f"{MAX_CONFIGURATIONS:,}."
         )
     groups = {label: _combinations(problem, grid) for label, grid in grids.items()}
