@@ -1,4 +1,7 @@
-"""Does ``train`` find the right policy with no tuning? Usage: tabular_defaults.py [SEEDS] [NAME...]
+"""Does ``train`` find the right policy with no tuning?
+
+    python benchmarks/tabular_defaults.py [SEEDS] [NAME...]
+    python benchmarks/tabular_defaults.py methods
 
 Each problem is trained from several seeds, and the greedy policy is graded exactly.
 """
@@ -10,6 +13,7 @@ import numpy as np
 from harness import print_table
 
 import q_learning as ql
+from q_learning.tabular.settings import METHODS
 
 
 def random_map(size, index):
@@ -70,5 +74,18 @@ def main(seeds=20, *names):
     print_table(["Problem", "Within 1%", "Worst loss", "Median steps", "Median CPU seconds"], rows)
 
 
+def methods(seeds=5):
+    """The median loss of each other method."""
+    names = ["maze", "cliff", "shortcut, slip 0", "FrozenLake 8x8", "rainy Taxi", "random 10x10"]
+    rows = []
+    for method in METHODS[1:]:
+        rows.append([f"`{method}`"])
+        for name in names:
+            runs = (ql.train(PROBLEMS[name](s), method=method, seed=s) for s in range(seeds))
+            losses = [run.verdict.policy_loss / abs(run.verdict.optimal_value) for run in runs]
+            rows[-1].append(f"{np.median(losses):.1%}")
+    print_table(["Median loss", *names], rows)
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    methods() if sys.argv[1:] == ["methods"] else main(*sys.argv[1:])

@@ -1,9 +1,13 @@
 """What the ``auto`` preset takes from the transitions seen so far. It never looks at a model."""
 
 from q_learning.tabular.learner import FIRST_OFFSET, Learner
+from q_learning.tabular.settings import ON_POLICY
 
+LOSING_OPTIMISM = (*ON_POLICY, "double-q", "q-lambda")
 # Optimism is renewed only when the best imaginable return has grown this much.
 RENEWAL = 1.5
+# A fresh start doubles the optimism, up to this many times the best imaginable return.
+BOLDEST = 16
 
 
 def adapt(learner: Learner) -> None:
@@ -11,6 +15,23 @@ def adapt(learner: Learner) -> None:
         learner.rates["offset"] = _horizon(learner)
     if learner.settings.initial_value is None:
         _stay_optimistic(learner)
+
+
+def start_afresh(learner: Learner) -> None:
+    """Give a second chance to a method that can write off a good action for ever.
+
+    Q-learning's maximum keeps an entry optimistic until what follows it has been tried. SARSA's
+    exploring action, a trace and a second table all pull it down sooner, and then nothing leads
+    back to it. By now epsilon is smaller, or more optimism lasts longer.
+    """
+    settings = learner.settings
+    if settings.initial_value is not None or settings.method not in LOSING_OPTIMISM:
+        return
+    if _discounted_steps(learner) <= 2 * FIRST_OFFSET and learner.rates["gamma"] < 1:
+        # Step sizes fade too soon to unlearn a larger surplus without a discount's help.
+        learner.initial_value = min(2 * learner.initial_value, BOLDEST * _hope(learner))
+    learner.table.q[:, learner.table.allowed] = learner.initial_value
+    _restart_step_sizes(learner)
 
 
 def adapted(learner: Learner) -> str:
@@ -38,16 +59,23 @@ def _stay_optimistic(learner: Learner) -> None:
     When a better reward turns up, every entry is raised alike, and the step sizes restart so that
     the surplus is soon unlearned.
     """
-    clock, table = learner.clock, learner.table
-    if learner.rates["gamma"] == 1 and clock["best_reward"] == 0:
-        return  # a loop of free steps would keep the surplus for ever
-    hope = max(clock["best_reward"], 0) * _discounted_steps(learner)
-    hope = float(hope + max(clock["best_last_reward"], 0))
-    if hope > RENEWAL * learner.initial_value:
-        table.q[...] += hope - learner.initial_value
+    if (hope := _hope(learner)) > RENEWAL * learner.initial_value:
+        learner.table.q[...] += hope - learner.initial_value
         learner.initial_value = hope
-        learner.earlier_visits += table.visits.sum(axis=0)
-        table.visits[...] = 0
+        _restart_step_sizes(learner)
+
+
+def _hope(learner: Learner) -> float:
+    clock = learner.clock
+    if learner.rates["gamma"] == 1 and clock["best_reward"] == 0:
+        return 0.0  # a loop of free steps would keep any surplus for ever
+    on_the_way = max(clock["best_reward"], 0) * _discounted_steps(learner)
+    return float(on_the_way + max(clock["best_last_reward"], 0))
+
+
+def _restart_step_sizes(learner: Learner) -> None:
+    learner.earlier_visits += learner.table.visits.sum(axis=0)
+    learner.table.visits[...] = 0
 
 
 def _discounted_steps(learner: Learner) -> float:

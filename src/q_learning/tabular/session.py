@@ -16,7 +16,7 @@ from q_learning.problems.problem import Problem
 from q_learning.problems.stored import Arrays
 from q_learning.progress import Callback, Status
 from q_learning.settings import option
-from q_learning.tabular.adapting import adapt, adapted
+from q_learning.tabular.adapting import adapt, adapted, start_afresh
 from q_learning.tabular.judges import ExactJudge, MeasuredJudge
 from q_learning.tabular.learner import NEVER, Learner
 from q_learning.tabular.records import Series, Tracker, snapshot_limit
@@ -29,6 +29,8 @@ from q_learning.verdict.verdict import Verdict
 SLICE_SECONDS = 0.05
 MAX_STEPPED_SLICE = 2**13
 MAX_CURVE = 1024
+# Fresh starts fall between this many steps a pair and this share of the budget.
+FIRST_FRESH_START, LAST_FRESH_START = 100, 0.5
 
 REASONS = {
     "optimal": "it stopped there because the greedy policy was optimal",
@@ -204,6 +206,16 @@ class Session:
         if not self.stopped:
             adapt(learner)
             self._next_look, self._budget = learner.steps + self.judge.gap(), self.judge.budget()
+            if self._fresh_start_due():
+                start_afresh(learner)
+
+    def _fresh_start_due(self) -> bool:
+        """Whenever the steps double, in a run that will stop as soon as its policy is optimal."""
+        learner, steps = self.learner, self.learner.steps
+        if not (self._open_ended and learner.model):
+            return False
+        first, last = FIRST_FRESH_START * learner.allowed().size, LAST_FRESH_START * self._budget
+        return first <= steps <= last and steps.bit_length() < self._next_look.bit_length()
 
     def _snapshot(self) -> None:
         if self.record and self.snapshots.limit > 1:
