@@ -14,8 +14,8 @@ from gymnasium import Env
 from gymnasium.vector import VectorEnv
 
 from q_learning.deep.inputs import Inputs
+from q_learning.deep.lanes import VectorLanes
 from q_learning.deep.replay import Replay
-from q_learning.deep.vector import VectorLanes
 from q_learning.errors import InputError
 from q_learning.problems.outcomes import finite_reward, well_formed
 from q_learning.problems.spaces import Actions

@@ -8,7 +8,8 @@ from q_learning.deep.evaluation import VERDICT
 from q_learning.deep.learner import Learner
 from q_learning.deep.network import Weights
 from q_learning.deep.preparing import Training
-from q_learning.deep.scoring import ExactScorer, Player, model_rows, q_table
+from q_learning.deep.scoring import Player
+from q_learning.deep.tabulating import ExactScorer, model_rows, q_table
 from q_learning.problems.problem import Problem
 from q_learning.progress import Callback
 from q_learning.settings import option

@@ -10,12 +10,14 @@ from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from q_learning.deep.actors import Actors, SerialActors, VectorActors
 from q_learning.deep.agent import make_agent
-from q_learning.deep.evaluation import PATIENCE, Evaluations
+from q_learning.deep.evaluation import PATIENCE, QUICK_EPISODES, Evaluations
 from q_learning.deep.inputs import Inputs
+from q_learning.deep.lanes import SerialLanes, VectorLanes
 from q_learning.deep.learner import Learner
 from q_learning.deep.replay import PrioritizedReplay, Replay
-from q_learning.deep.scoring import ExactScorer, Player
+from q_learning.deep.scoring import Player
 from q_learning.deep.settings import DeepSettings
+from q_learning.deep.tabulating import ExactScorer
 from q_learning.errors import InputError
 from q_learning.problems.arcade import ATARI_STEPS, is_atari
 from q_learning.problems.problem import Problem
@@ -25,6 +27,8 @@ from q_learning.settings import option
 
 # A default replay of large frames is shortened to the size of a million Atari frames.
 REPLAY_BYTES = 7.1e9
+# Environments that are known to be cheap and safe to make many of. Evaluation plays them together.
+COPIED = ("gymnasium.envs.", "minatar.")
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,10 @@ def prepare(problem: Problem, named: DeepSettings) -> Training:
     agent = make_agent(space, actions.n, settings)
     agent.require_room(settings.block, settings.batch_size)
     actors = _actors(problem, env, inputs, actions, settings)
-    judge: ExactScorer | Player = Player(env, agent, actions, settings, actors.replay)
-    if problem.model is not None:
+    judge: ExactScorer | Player
+    if problem.model is None:
+        judge = Player(_lanes(problem, env), agent, actions, settings, actors.replay)
+    else:
         from q_learning.verdict.exact import Grader
 
         judge = ExactScorer(Grader.of(problem, settings.gamma), agent)
@@ -102,6 +108,14 @@ def _stack_size(env: Any, inputs: Inputs) -> int:
             return env.stack_size if whole else 1
         env = env.env
     return 1
+
+
+def _lanes(problem: Problem, env: Any) -> SerialLanes | VectorLanes:
+    if isinstance(env, VectorEnv):
+        return VectorLanes(env)
+    copied = problem.source.get("name") and type(env.unwrapped).__module__.startswith(COPIED)
+    copies = QUICK_EPISODES - 1 if copied and env.render_mode is None else 0
+    return SerialLanes([env, *(problem.simulator() for _ in range(copies))])
 
 
 def _actors(problem: Problem, env: Any, inputs: Inputs, actions: Actions, settings: Any) -> Actors:

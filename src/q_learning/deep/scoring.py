@@ -1,29 +1,24 @@
-"""Score a network's greedy policy: by playing it, or exactly where there is a model."""
+"""Score a network's greedy policy: by playing it."""
 
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.vector import VectorEnv
 
 from q_learning.deep.agent import Agent
 from q_learning.deep.evaluation import Score
+from q_learning.deep.lanes import SerialLanes, VectorLanes
 from q_learning.deep.network import Weights
 from q_learning.deep.replay import TERMINATES, Replay
-from q_learning.deep.vector import Outcome, Start, VectorLanes
 from q_learning.problems.masks import best_allowed
-from q_learning.problems.problem import Problem
+from q_learning.problems.outcomes import finite_reward
 from q_learning.problems.spaces import Actions
-from q_learning.progress import Callback
-from q_learning.verdict.rollouts import Episodes, evaluation_seed, play
-
-if TYPE_CHECKING:
-    from q_learning.verdict.exact import Grader
+from q_learning.progress import Callback, Status
+from q_learning.verdict.rollouts import MIN_EPISODES, Episodes, evaluation_seed
 
 # Past this many steps a score makes do with fewer episodes, but ten at least.
 STEP_BUDGET = 20_000
-TABLE_CHUNK = 256
 
 
 class Greedy:
@@ -42,6 +37,14 @@ class Greedy:
         best = values.argmax() if mask is None else best_allowed(values, actions.allowed(mask))
         return actions.values[best]
 
+    def choices(self, rows: np.ndarray, masks: list[Any]) -> tuple[list[Any], np.ndarray]:
+        """Each row's action and ``(B, A)`` values. Where nothing is allowed, any action."""
+        values = self._valuer(rows)
+        if any(mask is not None for mask in masks):
+            allowed = np.stack([self._actions.allowed(mask) for mask in masks])
+            values = np.where(allowed, np.nan_to_num(values), -np.inf)
+        return [self._actions.values[best] for best in values.argmax(1).tolist()], values
+
 
 class Trial(NamedTuple):
     """Greedy episodes, with what the network predicted at the start of each."""
@@ -54,28 +57,22 @@ class Trial(NamedTuple):
     steady_reward: float  # if no episode ended and every step paid the same, that reward; else 0
 
 
+@dataclass
 class _Tally:
-    """One episode's running sums."""
+    """One episode, as far as it has gone."""
 
-    def __init__(self, policy: Greedy, observation: Any, mask: Any) -> None:
-        self.policy, self.start = policy, policy.row(observation).copy()
-        self.predicted = float(policy.values(observation, mask).max())
-        self.rewards: list[float] = []
-        self.tail, self.ended, self.over = 0.0, False, False
-
-    def add(self, outcome: Outcome) -> None:
-        self.rewards.append(outcome.reward)
-        self.ended, self.over = outcome.terminated, outcome.terminated or outcome.truncated
-        if self.over and not self.ended:
-            best = self.policy.values(outcome.observation, outcome.mask).max()
-            self.tail = float(best) if best > -np.inf else 0.0
+    start: np.ndarray  # its first row
+    first_values: np.ndarray
+    rewards: list[Any] = field(default_factory=list)
+    ended: bool = False
+    tail: float = 0.0  # the value of the state where a limit cut it
 
 
 @dataclass(frozen=True)
 class Player:
-    """Plays fresh episodes in the environment that training uses."""
+    """Plays fresh episodes, in the environment that training uses or in copies of it."""
 
-    env: Any
+    lanes: SerialLanes | VectorLanes
     agent: Agent
     actions: Actions
     settings: Any
@@ -107,111 +104,62 @@ class Player:
     ) -> Trial:
         policy, chosen = Greedy(self.agent, self.actions, weights), self.settings
         seed = evaluation_seed(chosen.seed, purpose)
-        if isinstance(self.env, VectorEnv):
-            tallies = self._in_lanes(policy, episodes, seed)
-        else:
-            tallies = self._in_turn(policy, episodes, seed, step_budget, callback)
-        rows = []
+        tallies: list[_Tally] = []
+        while len(tallies) < episodes:
+            tallies += self._round(policy, (seed + len(tallies)) % 2**30)[: episodes - len(tallies)]
+            status = Status("Evaluating", len(tallies), episodes, "episodes")
+            if callback and callback(status) and len(tallies) > 1:
+                break
+            step_budget -= sum(len(tally.rewards) for tally in tallies[-self.lanes.size :])
+            if step_budget <= 0 and len(tallies) >= MIN_EPISODES:
+                break
+        rows, paid = [], set()
         for tally in tallies:
-            rewards = np.array(tally.rewards)
+            rewards = _numbers(tally.rewards)
+            paid.update(rewards.tolist())
             weight = chosen.gamma ** np.arange(len(rewards) + 1)
             learned = rewards.clip(-1, 1) if chosen.clip_rewards else rewards
             realised = weight[:-1] @ learned + weight[-1] * tally.tail
             earned = (rewards.sum(), weight[:-1] @ rewards, len(rewards), tally.ended)
-            rows.append((*earned, tally.predicted, realised))
+            rows.append((*earned, tally.first_values.max(), realised))
         returns, discounted, lengths, ends, predicted, realised = map(
             np.array, zip(*rows, strict=True)
         )
         played = Episodes(returns, discounted, lengths, ends, chosen.gamma)
-        paid = {reward for tally in tallies for reward in tally.rewards}
         steady = min(paid) if len(paid) == 1 and not played.ended.any() else 0.0
-        return Trial(played, predicted, realised, tallies[0].start, steady)
+        return Trial(played, predicted.astype(float), realised, tallies[0].start, steady)
 
-    def _in_turn(
-        self, policy: Greedy, episodes: int, seed: int, budget: float, callback: Callback | None
-    ) -> list[_Tally]:
-        tallies: list[_Tally] = []
-        env: Any = _MaskKeeper(self.env)
-
-        def act(observation: Any, mask: Any) -> Any:
-            if not tallies or tallies[-1].over:
-                tallies.append(_Tally(policy, observation, mask))
-            return policy(observation, mask)
-
-        def watch(_: Any, __: Any, reward: float, following: Any, ended: bool, cut: bool) -> None:
-            tallies[-1].add(Outcome(following, env.mask, reward, ended, cut))
-
-        limits = {"gamma": self.settings.gamma, "max_steps": self.settings.max_steps}
-        play(
-            env,
-            act,
-            episodes,
-            seed=seed,
-            step_budget=budget,
-            watch=watch,
-            callback=callback,
-            **limits,
+    def _round(self, policy: Greedy, seed: int) -> list[_Tally]:
+        """One episode in each lane. Taking whichever end first would favour short ones."""
+        starts, limit = self.lanes.reset(seed), self.settings.max_steps
+        rows, masks = (
+            np.stack([policy.row(s.observation) for s in starts]),
+            [s.mask for s in starts],
         )
+        actions, values = policy.choices(rows, masks)
+        tallies = [_Tally(row.copy(), value) for row, value in zip(rows, values, strict=True)]
+        playing = set(range(len(tallies)))
+        while playing:
+            cut = []
+            for lane, (outcome, start) in enumerate(self.lanes.step(actions)):
+                if outcome and lane in playing:
+                    tally = tallies[lane]
+                    tally.rewards.append(outcome.reward)
+                    tally.ended = bool(outcome.terminated)
+                    if tally.ended or outcome.truncated or len(tally.rewards) >= limit:
+                        playing.remove(lane)
+                        cut += [] if tally.ended else [(tally, outcome)]
+                if seen := start or (outcome if outcome and not outcome.terminated else None):
+                    rows[lane], masks[lane] = policy.row(seen.observation), seen.mask
+            for tally, outcome in cut:
+                best = policy.values(outcome.observation, outcome.mask).max()
+                tally.tail = float(best) if best > -np.inf else 0.0
+            actions = policy.choices(rows, masks)[0]
         return tallies
 
-    def _in_lanes(self, policy: Greedy, episodes: int, seed: int) -> list[_Tally]:
-        """Rounds of each lane's first episode. Taking those that end first favours short ones."""
-        lanes, tallies = VectorLanes(self.env), []
-        for played in range(0, episodes, self.env.num_envs):
-            views = lanes.reset((seed + played) % 2**31)
-            running = [_Tally(policy, *view) for view in views]
-            while not all(tally.over for tally in running):
-                for lane, (outcome, start) in enumerate(lanes.step([policy(*v) for v in views])):
-                    if outcome and not (tally := running[lane]).over:
-                        late = len(tally.rewards) + 1 >= self.settings.max_steps
-                        tally.add(outcome._replace(truncated=outcome.truncated or late))
-                    views[lane] = start or Start(*outcome[:2])  # type: ignore[index]
-            tallies += running
-        return tallies[:episodes]
 
-
-class _MaskKeeper:
-    """An environment that remembers its last mask, which ``play`` does not show a watcher."""
-
-    def __init__(self, env: Any) -> None:
-        self._env, self.reset, self.mask = env, env.reset, None
-
-    def step(self, action: Any) -> Any:
-        result = self._env.step(action)
-        self.mask = result[-1].get("action_mask")
-        return result
-
-
-@dataclass(frozen=True)
-class ExactScorer:
-    """Reads a network as a table over a model's states, and scores that exactly."""
-
-    grader: "Grader"
-    agent: Agent
-
-    def score(self, weights: Weights, episodes: int, purpose: int) -> Score:
-        model, q = self.grader.model, q_table(self.grader.problem, self.agent, weights)
-        value = self.grader.policy_value(q.argmax(1))
-        starts = np.flatnonzero(model.start)
-        predicted = float(model.start[starts] @ q[starts].max(1))
-        return Score(value, 0.0, predicted, value, 0, self.grader.is_optimal(value))
-
-
-def model_rows(problem: Problem, agent: Agent, states: np.ndarray) -> np.ndarray:
-    """The rows of a model's states. An environment shows its labels; a bare model, its numbers."""
-    labels = problem.require_model("A table").states
-    shown = (
-        states.tolist() if problem.make_env is None else map(labels.__getitem__, states.tolist())
+def _numbers(rewards: list[Any]) -> np.ndarray:
+    plain = all(isinstance(reward, int | float) for reward in rewards) and math.isfinite(
+        sum(rewards)
     )
-    return np.stack([agent.inputs.row(observation) for observation in shown])
-
-
-def q_table(problem: Problem, agent: Agent, weights: Weights) -> np.ndarray:
-    """``(S, A)``: the network's values, -inf for an action not on offer, 0 in a terminal state."""
-    model, valuer = problem.require_model("A table"), agent.valuer(weights)
-    size = min(TABLE_CHUNK, model.n_states)
-    # Chunks of one size are compiled once; the last is filled up by starting again.
-    chunks = np.resize(np.arange(model.n_states), (-(-model.n_states // size), size))
-    q = np.concatenate([valuer(model_rows(problem, agent, chunk)) for chunk in chunks])
-    q = np.where(model.available, q[: model.n_states].astype(float), -np.inf)
-    return np.where(model.terminal[:, None], 0.0, q)
+    return np.array(rewards if plain else list(map(finite_reward, rewards)), float)

@@ -215,7 +215,9 @@ class System:
         timed = Process(np.arange(n + 2), rows, np.where(ended, -np.inf, -1.0), ended, 1.0, width)
         # A factorisation's cost for each state grows with the chain, and so may the sweeps'.
         sweeps, patience = OrderedSweeps(timed, self.effort), min(max(n // 2500, 30), 500)
-        if self._most_steps(lambda: -sweeps.settle(timed, 0.05, patience)[0][:n]) > 1e6:
+        # The answer needs over four times the digits of this trial, and so of its sweeps.
+        trial = max(patience // 4, 30)
+        if self._most_steps(lambda: -sweeps.settle(timed, 0.05, trial)[0][:n]) > 1e6:
             return None
         paid = timed.with_rewards(np.append(b / self.diagonal, -np.inf))
         x, settled = sweeps.settle(paid, 1e-16 * abs(b).max(), patience)

@@ -89,7 +89,7 @@ class NetworkRun(Run):
     def q(self) -> np.ndarray:
         """``(S, A)``: the network as a table, on a problem with a model."""
         agent = self.agent
-        from q_learning.deep.scoring import q_table
+        from q_learning.deep.tabulating import q_table
 
         return self.problem.sign * q_table(self.problem, agent, self.weights) + 0.0
 
@@ -173,6 +173,6 @@ class NetworkRun(Run):
         agent, model = self.agent, self.problem.model
         if model is None:
             return agent.inputs.row(observation)[None]
-        from q_learning.deep.scoring import model_rows
+        from q_learning.deep.tabulating import model_rows
 
         return model_rows(self.problem, agent, np.array([state_number(model, observation)[0]]))

@@ -132,7 +132,7 @@ class Job:
     def _network(self, settings: Named) -> Generator[None, None, Trained]:
         from q_learning.deep.judging import conclusion
         from q_learning.deep.preparing import prepare
-        from q_learning.deep.scoring import q_table
+        from q_learning.deep.tabulating import q_table
 
         problem = self._fresh_problem()
         training = prepare(problem, DeepSettings(**settings))

@@ -1,11 +1,14 @@
-"""A Gymnasium vector environment as separate lanes, whichever way it resets them."""
+"""Several environments as lanes that step together, so that one call values all their states."""
 
 import copy
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium import Env
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
+
+from q_learning.problems.outcomes import well_formed
 
 
 class Start(NamedTuple):
@@ -21,9 +24,37 @@ class Outcome(NamedTuple):
     truncated: bool
 
 
+Moves = list[tuple[Outcome | None, Start | None]]
+"""For each lane: the transition that it made, and then the episode that it began."""
+
+
+class SerialLanes:
+    """Ordinary environments. Each plays one episode, and then waits for the next ``reset``."""
+
+    def __init__(self, envs: list[Env]) -> None:
+        self.envs, self.size = envs, len(envs)
+        self._playing: list[int] = []
+
+    def reset(self, seed: int) -> list[Start]:
+        self._playing = list(range(self.size))
+        starts = (well_formed("reset", env.reset(seed=seed + i)) for i, env in enumerate(self.envs))
+        return [Start(observation, info.get("action_mask")) for observation, info in starts]
+
+    def step(self, actions: list[Any]) -> Moves:
+        moves: Moves = [(None, None)] * self.size
+        for lane in tuple(self._playing):
+            seen, reward, ended, cut, info = self.envs[lane].step(actions[lane])
+            moves[lane] = Outcome(seen, info.get("action_mask"), reward, ended, cut), None  # type: ignore[arg-type]
+            if ended or cut:
+                self._playing.remove(lane)
+        return moves
+
+
 class VectorLanes:
+    """A Gymnasium vector environment, whichever way it resets its copies."""
+
     def __init__(self, env: VectorEnv) -> None:
-        self.env = env
+        self.env, self.size = env, env.num_envs
         self.mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._over = np.zeros(env.num_envs, bool)
 
@@ -31,8 +62,7 @@ class VectorLanes:
         self._over[:] = False
         return self._starts(*self.env.reset(seed=seed))
 
-    def step(self, actions: list[Any]) -> list[tuple[Outcome | None, Start | None]]:
-        """For each lane: the transition that it made, and then the episode that it began."""
+    def step(self, actions: list[Any]) -> Moves:
         observations, rewards, terminated, truncated, info = self.env.step(np.array(actions))
         now, over = self._starts(observations, info), np.logical_or(terminated, truncated)
         lasts, firsts, began = now, now, over
