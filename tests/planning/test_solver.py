@@ -1,6 +1,5 @@
 """The solver on published problems, on the faults that other solvers have, and at size."""
 
-import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -202,17 +201,29 @@ def large_tables():
     return [solve_model(m, gamma=0.99).q.tobytes() for m in (trap_map(200), random_model(5000))]
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_cores_threads_and_forks_change_nothing(monkeypatch):
+def test_cores_and_threads_change_nothing(monkeypatch):
     monkeypatch.setattr(threads, "TRANSITIONS_A_THREAD", 5000)
     monkeypatch.setattr(threads, "cores", lambda: 1)
     alone = large_tables()
     monkeypatch.setattr(threads, "cores", lambda: 3)
     with ThreadPoolExecutor(2) as pool:
         assert all(tables == alone for tables in pool.map(lambda _: large_tables(), range(2)))
-    if "fork" in multiprocessing.get_all_start_methods():
-        with multiprocessing.get_context("fork").Pool(1) as pool:
-            assert pool.apply_async(large_tables).get(60) == alone
+
+
+def test_a_process_may_fork_after_solving():
+    # In a process of its own, since other tests leave JAX's threads running in this one.
+    script = """
+import multiprocessing, q_learning as ql
+from q_learning.planning import threads
+threads.TRANSITIONS_A_THREAD, threads.cores = 5000, lambda: 3
+world = ql.parse_map(["S" + "." * 99, *["." * 100] * 98, "." * 99 + "G", "", "G 0", "slip 0.1"])
+def table():
+    return ql.solve(world, gamma=0.99).q.tobytes()
+first = table()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(table).get(120) == first
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_small_model_needs_no_compiler():

@@ -37,9 +37,7 @@ class Stepper:
         self.origin: dict[str, Any] | None = None
         self.trail: list[int] = []
         self._has_stepped = False
-        self._masks: dict[
-            int, bytes
-        ] = {}  # each row's last mask, to notice cheaply that it changed
+        self._masks: dict[int, bytes] = {}  # each row's last, to notice a change cheaply
 
     @classmethod
     def of(
