@@ -39,7 +39,10 @@ def test_record_inspect_fit_and_evaluate_from_the_command_line(printed):
     policy, log = pd.read_csv("fitted/policy.csv", index_col="state"), pd.read_csv("log.csv")
     rows = len(log.query("state == '(3, 0)' and action == 'up'"))
     assert policy.loc["(3, 0)"].tolist() == ["up", pytest.approx(4.7610, abs=1e-4), rows]
-    twice = printed("fit", "log.csv", "log.csv", "--unlabeled", "log.csv")
+    for name in ("second.csv", "third.csv"):
+        log.to_csv(name, index=False)
+    assert printed("inspect", "log.csv", "second.csv")["rows"] == 2 * len(log)
+    twice = printed("fit", "log.csv", "second.csv", "--unlabeled", "third.csv")
     assert (twice["rows"], twice["unlabeled_rows"]) == (2 * len(log), len(log))
 
 

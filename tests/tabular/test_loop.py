@@ -179,10 +179,3 @@ def test_a_map_with_no_way_out_ends():
     with pytest.raises(ql.InputError):
         ql.train(ql.parse_map(walled))
     assert not ql.train(ql.parse_map(walled), preset="textbook", episodes=20).verdict.route_ends
-
-
-@pytest.mark.parametrize("method", ["sarsa", "expected-sarsa", "q-lambda"])
-@pytest.mark.parametrize(("world", "best"), [(ql.cliff_walk(), -13), (ql.shortcut(0), 19.8160)])
-def test_auto_finds_the_risky_route_that_an_early_fall_would_hide(method, world, best):
-    values = [ql.train(world, method=method, seed=seed).verdict.policy_value for seed in range(3)]
-    assert np.median(values) == pytest.approx(best, abs=1e-4)

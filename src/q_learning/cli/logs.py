@@ -49,12 +49,14 @@ def fit(
 
 @with_settings({"Reading a table": LogOptions, "Reading a map or a model": ProblemOptions})
 def inspect(
-    file: Annotated[str, Parameter(help="A map, a model or a log.")],
+    files: Annotated[list[str], Parameter(help="A map, a model, or one or more logs.")],
     /,
     *,
     json: Json = False,
     **named: Any,
 ) -> None:
     with working():
-        found = ql.inspect(file, **parsed(named, LogOptions, ProblemOptions))
+        found = ql.inspect(
+            files if files[1:] else files[0], **parsed(named, LogOptions, ProblemOptions)
+        )
     present(found, json)

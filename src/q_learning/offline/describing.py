@@ -70,7 +70,7 @@ def pair_rows(log: Log) -> tuple[np.ndarray, np.ndarray]:
 def suspicions(log: Log) -> list[str]:
     steps, notes = log.all_steps, []
     going = ~steps.terminated
-    if going.any() and (steps.state == steps.next_state)[going].all():
+    if log.frozen or (going.any() and (steps.state == steps.next_state).all()):
         notes.append(
             "The state never changes from one step to the next. If it should, the program may have "
             "logged one object that it then changed in place: log a copy."

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from q_learning.errors import InputError
 from q_learning.offline.choosing import choose
 from q_learning.offline.estimating import (
     FEWEST_EPISODES,
@@ -23,6 +24,7 @@ from q_learning.offline.settings import TABLE_HOLDOUT, FitSettings, TableFitSett
 from q_learning.offline.tally import Outcomes, Tally
 from q_learning.problems.log import Log
 from q_learning.problems.model import require_model_memory
+from q_learning.text import shown
 
 BETTER, NOT_SHOWN, TOO_LITTLE = "better", "not shown to be better", "too little data"
 
@@ -79,6 +81,8 @@ def _start(log: Log, visits: np.ndarray, label: Any) -> Start:
     if label is not None:
         assert log.states is not None
         state = log.states.number(label, "state")
+        if not visits[state].any():
+            raise InputError(f"No row leaves state {shown(label)}, so it cannot be the start.")
         return Start((np.arange(len(visits)) == state).astype(float), math.inf)
     if log.starts is not None:
         return Start(log.starts / log.starts.sum(), float(log.starts.sum()))

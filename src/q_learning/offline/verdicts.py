@@ -7,7 +7,7 @@ import numpy as np
 from q_learning.offline.describing import log_figures, log_size, suspicions
 from q_learning.offline.limits import Limits, Range
 from q_learning.offline.settings import FEWEST_HELD_EPISODES, FEWEST_HELD_ROWS
-from q_learning.offline.table import BETTER, NOT_SHOWN, TOO_LITTLE, TableFit
+from q_learning.offline.table import BETTER, NOT_SHOWN, TOO_LITTLE, UNSEEN_CHANCE, TableFit
 from q_learning.problems.log import Log
 from q_learning.settings import option
 from q_learning.text import count, number
@@ -56,6 +56,12 @@ def table_verdict(log: Log, fit: TableFit, gamma: float) -> Verdict:
         f"{opening} Its estimated {noun} is {number(value)} ({_interval(interval)}), against "
         f"{number(logged)} for the logged policy."
     )
+    if fit.outcome == TOO_LITTLE:
+        summary += (
+            " It often goes where no held-out row does."
+            if new.unseen_chance > UNSEEN_CHANCE
+            else " With so few rows a step, a rare outcome could change most of that value."
+        )
     method = (
         "One part of the rows chose this policy and the rest judged it, so the interval allows for "
         f"the choice. {_range(log, fit.limits)}"
@@ -122,7 +128,7 @@ def _verdict(
         )
     if not log.all_steps.terminated.any():
         notes.append("No episode ends, so this is taken as a continuing task.")
-    figures |= log_figures(log) | {"costs": log.costs}
+    figures |= log_figures(log) | {"costs": log.costs, "state_columns": log.state_columns}
     return Verdict("estimated", outcome, summary, figures, (*rows, ("Log", log_size(log))), notes)
 
 

@@ -26,7 +26,7 @@ from q_learning.planning.structure import (
 )
 from q_learning.problems.model import TabularModel
 
-ADVICE = "Name a gamma below 1 (--gamma), a horizon (--horizon) or the average (--average)."
+ADVICE = "Name a gamma below 1 (--gamma), or solve for a --horizon or the --average."
 
 
 def solve_total(

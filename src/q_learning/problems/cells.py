@@ -29,7 +29,7 @@ def shown_mark(cell: str) -> str:
 
 
 def number(cell: str, mark: Mark | None) -> str:
-    """A DOUBLE: also ``25%``, ``1/3`` and ``1,234.5``. With no mark, only what needs none."""
+    """A DOUBLE: also ``25%``, ``1/3`` and ``$1,234.5``. With no mark, only what needs none."""
     text = _tidied(cell)
     top, bottom = (f"try_cast(split_part({text}, '/', {part}) AS DOUBLE)" for part in (1, 2))
     fraction = rf"regexp_full_match({text}, '[-+]?\d+ ?/ ?[1-9]\d*')"
@@ -53,7 +53,8 @@ def flag(cell: str) -> str:
 
 
 def _tidied(cell: str) -> str:
-    return f"replace(trim({cell}, '{_SPACES}\t%'), '\u2212', '-')"
+    """Without blanks, a percent sign or a currency's, and with a plain minus."""
+    return f"trim(translate({cell}, '\u2212$\u20ac\u00a3\u00a5', '-'), '{_SPACES}\t%')"
 
 
 def _with_mark(mark: str, thousands: str) -> str:

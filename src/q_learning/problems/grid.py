@@ -146,6 +146,15 @@ class GridWorld:
             largest_averaged_reward=float(abs(odd_rewards).max(initial=0.0)),
         )
 
+    def is_cut_off(self) -> bool:
+        """Whether the map has exits, and walls or cliffs keep the start from them all."""
+        if not self.exits or self.n_states == self.cells.size:
+            return False
+        from scipy.ndimage import label
+
+        regions = label(self.state_grid >= 0)[0][self.state_grid >= 0]
+        return not (regions[self.model.terminal] == regions[self.start_state]).any()
+
     def reset(self, rng: np.random.Generator) -> int:
         return self.start_state
 

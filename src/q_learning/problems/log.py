@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -50,6 +51,15 @@ class Steps:
             return np.empty(0, np.int64)
         return np.diff(np.flatnonzero(self.first), append=len(self))
 
+    def only(self, kept: np.ndarray) -> "Steps":
+        """The flagged entries. Episodes stay whole if they lose only their last rows."""
+        if kept.all():
+            return self
+        arrays: dict[str, Any] = {k: a if a is None else a[kept] for k, a in vars(self).items()}
+        if self.first is not None and (~kept[:-1] & kept[1:] & ~self.first[1:]).any():
+            arrays["first"] = None
+        return Steps(**arrays)
+
     @classmethod
     def joined(cls, parts: Sequence["Steps"]) -> "Steps":
         if len(parts) == 1:
@@ -76,6 +86,7 @@ class Log:
     costs: bool = False  # the user gave costs: the rewards are their negatives
     columns: tuple[tuple[str, str], ...] = ()  # each role, and the columns that it was read from
     notes: tuple[str, ...] = ()
+    state_columns: tuple[str, ...] = ()
 
     def own(self, value: float) -> float:
         """A reward or a value in the user's own terms."""

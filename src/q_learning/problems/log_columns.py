@@ -27,7 +27,7 @@ LOG_SPELLINGS = {
     "state": SPELLINGS["state"].replace("|", "observations |"),
     "next_state": SPELLINGS["next_state"].replace("|", "nextobservations obsnext |"),
 }
-TIMES = "t time timestamp"
+TIMES = "t time timestamp | date datetime"
 """These order the rows of an episode. With no episode's id they could be anything."""
 
 _STEM = r"(state|observation|obs|s)"

@@ -4,12 +4,17 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from q_learning.problems.headers import simplified
+from q_learning.problems.log_columns import LOG_SPELLINGS
 from q_learning.problems.log_sheets import Sheet
 from q_learning.problems.spellings import BLANK
-from q_learning.text import shown
+from q_learning.settings import option
+from q_learning.text import count, shown
 
 CHAINED_SHARE = 0.8
 """Rows are in order if this share of them begin in the state that the row above led to."""
+COPIED_SHARE = 0.2
+"""Two visits can be alike and share a date, but not in this share of all rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,7 @@ class Arranged:
     ordered: bool  # whether `rows.last` can be believed
     marked: bool = False  # whether ids, steps or closing rows part the episodes
     gaps: int = 0  # places within episodes where rows are missing
+    notes: tuple[str, ...] = ()
 
 
 def arranged(sheet: Sheet, rows: Rows, episode: np.ndarray | None) -> Arranged:
@@ -58,9 +64,34 @@ def arranged(sheet: Sheet, rows: Rows, episode: np.ndarray | None) -> Arranged:
             np.zeros(len(order) - 1, bool) if step is None else np.diff(step) < 0, True
         )
     rows = replace(rows[order], last=parted)
+    step = None if step is None else step[order]
+    notes = () if episode is None else _doubts(sheet, rows, order, step)
     if "next_state" in sheet.found:
-        return _of_transitions(rows, has_ids=episode is not None)
-    return _of_steps(sheet, rows, order, None if step is None else step[order], episode is not None)
+        return replace(_of_transitions(rows, has_ids=episode is not None), notes=notes)
+    return replace(_of_steps(sheet, rows, order, step, episode is not None), notes=notes)
+
+
+def _doubts(
+    sheet: Sheet, rows: Rows, order: np.ndarray, step: np.ndarray | None
+) -> tuple[str, ...]:
+    """Signs that the rows of an id are repeated or out of order."""
+    name, followed, notes = sheet.table.name, ~rows.last[:-1], []
+    if step is not None:
+        copies = followed.copy()
+        for column in (step, rows.state, rows.action, np.nan_to_num(rows.reward)):
+            copies &= (column[1:] == column[:-1]).reshape(len(copies), column[0].size).all(axis=1)
+        if copies.sum() > COPIED_SHARE * len(order):
+            reason = f"this row repeats another, as {copies.sum():,} do. Remove the copies."
+            raise sheet.error(int(order[copies.argmax() + 1]), reason)
+        if copies.any():
+            notes.append(f"{name}: rows that repeat another, step and all: {copies.sum():,}.")
+    if revived := int((followed & rows.flagged[:-1] & (rows.action[1:] != BLANK)).sum()):
+        notes.append(
+            f"{name}: an episode's id goes on past its end in {count(revived, 'place')}, and each "
+            "is read as a new episode. If rows are repeated or out of order, the result is void: "
+            f"see {option('step_column')}."
+        )
+    return tuple(notes)
 
 
 def _order(sheet: Sheet, episode: np.ndarray | None, step: np.ndarray | None) -> np.ndarray:
@@ -118,7 +149,9 @@ def _of_steps(
     last, gaps = rows.last | flagged | cut | closed, np.zeros(len(order), bool)
     if step is not None:
         strides = np.append(np.diff(step), np.nan)
-        if (strides[~last] == 1).sum() >= 0.9 * (~last).sum():
+        # Times may be uneven by nature, so they must be far more regular to show a gap.
+        timed = simplified(sheet.found["step"][0].name) not in LOG_SPELLINGS["step"].split()
+        if (strides[~last] == 1).sum() >= (0.9 if timed else 0.25) * (~last).sum():
             gaps = ~last & (strides > 1)
     blind = (last & ~closed) | gaps
     following = rows.state[np.arange(len(order)) + ~(blind | closing)]

@@ -11,9 +11,11 @@ from q_learning.errors import InputError
 from q_learning.problems.files import as_list
 from q_learning.problems.labels import Labels
 from q_learning.problems.log import Log, Steps
+from q_learning.problems.log_censoring import completed
 from q_learning.problems.log_columns import Found, find_log_columns, log_header_names
 from q_learning.problems.log_ends import flagged_ends, settled_ends
 from q_learning.problems.log_episodes import Rows, arranged
+from q_learning.problems.log_files import in_order_of, refuse_repeats, refuse_split_episodes
 from q_learning.problems.log_minari import is_minari, minari_columns
 from q_learning.problems.log_options import LogOptions
 from q_learning.problems.log_sheets import (
@@ -47,6 +49,7 @@ class _Part:
     """What one file holds."""
 
     steps: Steps
+    censored: np.ndarray  # the episode went on, and the next state is not logged
     starts: np.ndarray | None
     notes: list[str]
 
@@ -66,6 +69,7 @@ def read_log(
     everything = [*labelled, *as_list(unlabeled)]
     if not labelled or len(everything) > MAX_FILES:
         raise InputError(f"Name from 1 to {MAX_FILES:,} logs, the first with rewards.")
+    refuse_repeats(everything)
     with ExitStack() as stack:
         tables = [_opened(stack, everything[0], options, None)]
         tables += [_opened(stack, source, options, tables[0]) for source in everything[1:]]
@@ -73,24 +77,30 @@ def read_log(
             find_log_columns(table, options, k < len(labelled), need_rewards)
             for k, table in enumerate(tables)
         ]
+        found = [in_order_of(found[0], each) for each in found]
         if len(paid := {paid_role(each) for each in found[: len(labelled)]}) > 1:
             raise InputError("Some of the logs have rewards and others have costs.")
         real = look_real(tables[0], found[0]["state"]) if real is None else real
         files = [_sheets(*file, real, options) for file in zip(tables, found, strict=True)]
         states, actions, codes = _coded([sheet for file in files for sheet in file], real, options)
+        refuse_split_episodes([(file[0], codes[file[0]]) for file in files])
         parts = [_part(file, codes, len(states or ()), options) for file in files]
     own, extra = parts[: len(labelled)], parts[len(labelled) :]
     starts = [part.starts for part in own if part.starts is not None]
+    name = tables[0].name + (f" and {len(labelled) - 1:,} more" if labelled[1:] else "")
+    steps, notes = _joined(own, name)
+    unpaid, more = _joined(extra, "The unlabeled rows") if extra else (None, [])
     return Log(
-        tables[0].name + (f" and {len(labelled) - 1:,} more" if labelled[1:] else ""),
+        name,
         states,
         actions,
-        Steps.joined([part.steps for part in own]),
-        Steps.joined([part.steps for part in extra]) if extra else None,
+        steps,
+        unpaid,
         np.sum(starts, axis=0) if starts else None,
         costs="cost" in paid,
         columns=tuple((role, listed([c.name for c in cs])) for role, cs in found[0].items()),
-        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        notes=tuple(dict.fromkeys(notes + more)),
+        state_columns=tuple(column.name for column in found[0]["state"]),
     )
 
 
@@ -138,9 +148,8 @@ def _coded(
         raise InputError("The logs' states have different numbers of features.")
     states = None if real else shared(sheets, STATE_ROLES, fold_case)
     actions = shared(sheets, ["action"], fold_case)
-    for sheet in sheets:
-        if "episode" in sheet.labels:
-            shared([sheet], ["episode"], options.letter_case == "ignore")
+    if with_ids := [sheet for sheet in sheets if "episode" in sheet.labels]:
+        shared(with_ids, ["episode"], options.letter_case == "ignore")
     return states, actions, codes
 
 
@@ -199,12 +208,16 @@ def _part(file: list[Sheet], codes: Codes, n_states: int, options: LogOptions) -
         starts = starts if balance is None else balance
     if found.gaps:
         notes.append(f"{name}: rows seem to be missing in {found.gaps:,} places within episodes.")
-    # A cut with no next state cannot be bootstrapped.
-    if not (kept := ends | ~rows.blind).any():
-        raise InputError(f"{name} has no row whose next state is known.")
-    arrays = (rows.state, rows.action, rows.reward, rows.next_state, ends, first, counts, spread)
-    steps = Steps(*(a if a is None or kept.all() else a[kept] for a in arrays))  # type: ignore[arg-type]
-    return _Part(steps, starts, [*notes, *sheet.notes()])
+    steps = Steps(
+        rows.state, rows.action, rows.reward, rows.next_state, ends, first, counts, spread
+    )
+    return _Part(steps, rows.blind & ~ends, starts, [*notes, *found.notes, *sheet.notes()])
+
+
+def _joined(parts: list[_Part], name: str) -> tuple[Steps, list[str]]:
+    censored = np.concatenate([part.censored for part in parts])
+    steps, notes = completed(Steps.joined([part.steps for part in parts]), censored, name)
+    return steps, [*(note for part in parts for note in part.notes), *notes]
 
 
 def _spread(sheet: CountedSheet) -> np.ndarray | None:

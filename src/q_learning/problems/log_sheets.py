@@ -19,7 +19,15 @@ FEW_REWARDS = 64
 STATE_ROLES = ("state", "next_state")
 # Dates as spreadsheets save them.
 DATE_ORDERS = {
-    "day_first": ("%d/%m/%y", "%d/%m/%Y", "%d.%m.%y", "%d.%m.%Y", "%d %b %Y", "%d-%b-%y"),
+    "day_first": (
+        "%d/%m/%y",
+        "%d/%m/%Y",
+        "%d.%m.%y",
+        "%d.%m.%Y",
+        "%d %b %Y",
+        "%d-%b-%y",
+        "%d-%b-%Y",
+    ),
     "month_first": ("%m/%d/%y", "%m/%d/%Y", "%b %d, %Y"),
 }
 CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")

@@ -174,6 +174,8 @@ def _marked_cells(
                 f"{name}, line {number}: {shown(text)} looks like a setting. The rows come "
                 "first, then a blank line, then the settings."
             )
+        if re.match(r"#\s+[a-z]{2}|#\s+[A-Z][a-z]", text):
+            raise InputError(f"{name}, line {number}: a map has no comments, since # is a wall.")
     cells = _grid(rows, name)
     characters = _characters(cells)
     for character in characters:

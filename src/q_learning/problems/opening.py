@@ -17,6 +17,7 @@ from q_learning.problems.maps import adjusted, load_map, parse_map
 from q_learning.problems.model import TabularModel
 from q_learning.problems.options import ProblemOptions
 from q_learning.problems.problem import Problem
+from q_learning.settings import option
 from q_learning.text import shown
 
 
@@ -32,7 +33,7 @@ def open_problem(source: Any, options: ProblemOptions | None = None) -> Problem:
         return _of_world(adjusted(source, **_map_options(options)))
     if isinstance(source, TabularModel):
         options.allow_only("a model", "start", "goal")
-        return Problem("model", with_ends(source, options.start, options.goal))
+        return _of_model("model", with_ends(source, options.start, options.goal), [])
     if hasattr(source, "reset") and hasattr(source, "step"):
         return _simulator(source, options)
     if is_frame(source):
@@ -72,7 +73,7 @@ def _of_file(path: Path, options: ProblemOptions) -> Problem:
         from q_learning.problems.arrays import read_arrays
 
         model, notes = read_arrays(path, options)
-        return Problem(path.name, model, notes=tuple(notes))
+        return _of_model(path.name, model, notes)
     if is_table(path):
         return _of_table(path, path.name, options)
     return _of_world(load_map(path, **_map_options(options)))
@@ -91,6 +92,16 @@ def _of_table(source: Any, name: str, options: ProblemOptions) -> Problem:
     from q_learning.problems.table_model import read_model
 
     model, notes = read_model(source, options)
+    return _of_model(name, model, notes)
+
+
+def _of_model(name: str, model: TabularModel, notes: list[str]) -> Problem:
+    starts = model.start[~model.terminal]
+    if len(starts) > 1 and starts.min() == starts.max():
+        notes.append(
+            f"The start is any of the {len(starts):,} states that are not terminal, all alike, so "
+            f"a figure from the start is a mean over them. {option('start')} names one."
+        )
     return Problem(name, model, notes=tuple(notes))
 
 
@@ -100,7 +111,9 @@ def _map_options(options: ProblemOptions) -> dict[str, Any]:
 
 
 def _of_world(world: GridWorld) -> Problem:
-    return Problem(world.name, world.model, world)
+    model = world.model
+    notes = ("No exit can be reached from the start.",) if world.is_cut_off() else ()
+    return Problem(world.name, model, world, notes=notes)
 
 
 def _simulator(source: Any, options: ProblemOptions) -> Problem:

@@ -24,6 +24,12 @@ class TableOptions(Settings):
         None, "In a table: whether Low and low are two labels or one. Default: as its rows imply."
     )
 
+    def __post_init__(self) -> None:
+        for name, value in self.as_dict().items():
+            if name.endswith("_column") and isinstance(value, list | tuple):
+                object.__setattr__(self, name, ",".join(map(str, value)))
+        super().__post_init__()
+
 
 @dataclass(frozen=True, kw_only=True)
 class ProblemOptions(TableOptions):

@@ -65,6 +65,9 @@ def make_by_id(name: str, arguments: dict[str, Any]) -> gymnasium.Env:
 
 def _gymnasium_problem(env: gymnasium.Env, **fields: Any) -> Problem:
     model, note = trusted_model(env) if has_table(env) else (None, None)
+    space = env.observation_space
+    if isinstance(space, gymnasium.spaces.Dict) and "action_mask" in space.spaces:
+        note = 'Only info["action_mask"] bars actions. One in the observation is part of the state.'
     return Problem(model=model, time_limit=time_limit(env), notes=(note,) if note else (), **fields)
 
 

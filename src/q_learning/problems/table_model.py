@@ -252,8 +252,13 @@ def _check_sums(
     sums[pairs[(reward == -np.inf) & (probability > 0)]] = 0
     gaps = np.where(sums > 0, abs(sums - 1), 0)
     if not (off := gaps > ROW_SUM_TOLERANCE).any():
-        note = f"Probabilities are rescaled from sums as far off as {sums[gaps.argmax()]:.6g}."
-        return [note] if gaps.max() > 1e-6 else []
+        if gaps.max() <= 1e-6:
+            return []
+        reason = (
+            f"this pair's probabilities add up to {sums[gaps.argmax()]:.6g}, the furthest from 1. "
+            "Every pair's are rescaled, so check that no row is missing."
+        )
+        return [str(rows.error(int((pairs == gaps.argmax()).argmax()), reason))]
     row = int(off[pairs].argmax())
     if "probability" in rows.found:
         raise rows.error(row, f"this pair's probabilities add up to {sums[pairs[row]]:.6g}, not 1.")

@@ -15,11 +15,16 @@ from q_learning.problems.q_table import read_q_table
 from q_learning.settings import given, option
 from q_learning.text import count
 from q_learning.verdict.exact import Grader
-from q_learning.verdict.reading import Entry, worst_entries
+from q_learning.verdict.reading import Entry, greedy_policy, worst_entries
 from q_learning.verdict.settings import CheckSettings
+from q_learning.verdict.ties import untied
 from q_learning.verdict.verdict import Verdict
 
 WORST_SHOWN = 8
+TIES = (
+    "Some best entries tie, and taking the first of them, as argmax does, fails to reach an end. "
+    "Breaking ties towards an end gives an optimal policy. So would a gamma just below 1."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +79,9 @@ def check(problem: Any, table: Any, **settings: Any) -> CheckedTable:
             "there. The policy graded here leaves such actions out, and yours must mask them too."
         )
         notes = [*notes, note]
+    if gamma == 1 and not grader.is_optimal(sign * verdict.policy_value):
+        mended = grader.policy_value(greedy_policy(untied(model, q, model.available), model))
+        notes = [*notes, TIES] if grader.is_optimal(mended) else notes
     verdict = replace(verdict, outcome="converged" if verdict.converged else "not converged")
     worst = [
         Entry(state, action, sign * value, sign * backup, sign * optimal)

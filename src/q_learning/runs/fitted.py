@@ -59,7 +59,17 @@ class FittedRun(Run):
         return numbers[self._choice(self._observed(model, state), flags)] or 0
 
     def act(self, observation: Any, mask: Any = None) -> Any:
-        return self.actions[self._choice(observation, self.allowed(mask))]
+        return self.actions[self._choice(self._by_column(observation), self.allowed(mask))]
+
+    def _by_column(self, observation: Any) -> Any:
+        """A dict or a frame's row that has the log's state columns, as the state."""
+        columns = self.verdict.figures.get("state_columns")
+        if not (
+            columns and hasattr(observation, "keys") and set(columns) <= set(observation.keys())
+        ):
+            return observation
+        cells = plain([observation[name] for name in columns])
+        return cells if len(cells) > 1 else cells[0]
 
     @abstractmethod
     def _choice(self, observation: Any, allowed: np.ndarray) -> int:
@@ -150,7 +160,7 @@ class FittedNetwork(FittedRun):
 
     def values(self, observation: Any) -> np.ndarray:
         """``(A,)``: the value of each of ``actions``."""
-        return self.sign * self._network.values(_features(observation))
+        return self.sign * self._network.values(_features(self._by_column(observation)))
 
     def export(self, path: str | os.PathLike[str]) -> Path:
         """As ONNX. Its action is the log's own integer, or else a place in ``actions``."""

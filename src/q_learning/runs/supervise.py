@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from q_learning.errors import DivergenceError
+from q_learning.errors import DivergenceError, InputError
 from q_learning.progress import Callback, Status
 from q_learning.runs.folder import MANIFEST
 from q_learning.runs.run import Run
@@ -90,7 +90,8 @@ def supervise(
             name = run.problem.source.get("name", "")
             if run.problem.make_env and ":" in name:  # a module is imported only when it is named
                 command += f" {name}"
-            if run.verdict.figures.get("steps", 1) and not isinstance(error, DivergenceError):
+            refused = isinstance(error, InputError) and run.verdict.figures.get("steps") == 0
+            if not (refused or isinstance(error, DivergenceError)):
                 error.add_note(f"What was learned is saved. To go on: {command} --resume {folder}")
         raise
 

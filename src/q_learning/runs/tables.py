@@ -63,7 +63,7 @@ def _run(session: Session, named: dict[str, Any], verdict: Verdict) -> TrainingR
     learner, judge = session.learner, session.judge
     table = {"visits": learner.visits()}
     if isinstance(judge, ExactJudge):
-        table["q"] = learner.q()
+        table["q"] = judge.table()
     else:
         from q_learning.problems.spaces import space_record
 

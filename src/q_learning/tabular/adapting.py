@@ -1,5 +1,8 @@
 """What the ``auto`` preset takes from the transitions seen so far. It never looks at a model."""
 
+import numpy as np
+
+from q_learning.tabular.experience import SURPRISES
 from q_learning.tabular.learner import FIRST_OFFSET, Learner
 from q_learning.tabular.settings import ON_POLICY
 
@@ -8,6 +11,8 @@ LOSING_OPTIMISM = (*ON_POLICY, "double-q", "q-lambda")
 RENEWAL = 1.5
 # A fresh start doubles the optimism, up to this many times the best imaginable return.
 BOLDEST = 16
+# Above this discount, step sizes would fade before so large a surplus was unlearned.
+BOLD_GAMMA = 0.99
 
 
 def adapt(learner: Learner) -> None:
@@ -17,21 +22,27 @@ def adapt(learner: Learner) -> None:
         _stay_optimistic(learner)
 
 
-def start_afresh(learner: Learner) -> None:
-    """Give a second chance to a method that can write off a good action for ever.
+def second_chance(learner: Learner) -> None:
+    """Start the table afresh, with more optimism, if a good action may have been written off.
 
-    Q-learning's maximum keeps an entry optimistic until what follows it has been tried. SARSA's
-    exploring action, a trace and a second table all pull it down sooner, and then nothing leads
-    back to it. By now epsilon is smaller, or more optimism lasts longer.
+    Q-learning's maximum keeps an entry optimistic until what follows it has been tried, unless the
+    way there costs more than the hope: pairs then stay untried. SARSA's exploring action, a trace
+    and a second table all pull an entry down sooner, and then nothing leads back to it.
     """
-    settings = learner.settings
-    if settings.initial_value is not None or settings.method not in LOSING_OPTIMISM:
+    settings, table, bolder = learner.settings, learner.table, learner.initial_value
+    if settings.initial_value is not None:
         return
-    if _discounted_steps(learner) <= 2 * FIRST_OFFSET and learner.rates["gamma"] < 1:
-        # Step sizes fade too soon to unlearn a larger surplus without a discount's help.
-        learner.initial_value = min(2 * learner.initial_value, BOLDEST * _hope(learner))
-    learner.table.q[:, learner.table.allowed] = learner.initial_value
-    _restart_step_sizes(learner)
+    if learner.rates["gamma"] <= BOLD_GAMMA:
+        bolder = min(2 * bolder, BOLDEST * _hope(learner))
+    too_timid = bolder > learner.initial_value and learner.untried().any()
+    if learner.stepper:  # chance keeps bringing rare states, whose pairs are untried for a while
+        again = too_timid and not (learner.seen.tallies[SURPRISES] or learner.stepper.index.edges)
+    else:
+        again = too_timid or settings.method in LOSING_OPTIMISM
+    if again:
+        learner.initial_value = bolder
+        table.q[table.q > -np.inf] = bolder
+        _restart_step_sizes(learner)
 
 
 def adapted(learner: Learner) -> str:

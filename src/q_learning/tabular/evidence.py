@@ -19,6 +19,10 @@ from q_learning.verdict.rollouts import Episodes, measured_verdict
 from q_learning.verdict.verdict import Section, Verdict
 
 RECENT_EPISODES = 1000
+MASKS_VARY = (
+    "One state came with different action masks. The count of pairs and policy.csv go by each "
+    "state's last mask, so pass the mask to act."
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Estimate:
 
 def estimate(learner: Learner, policy: TablePolicy) -> Estimate | None:
     """None where the transitions make no model that can be solved, as can happen at gamma 1."""
+    if learner.stepper and learner.stepper.masks_vary:
+        return None
     model = estimated_model(learner.seen, policy.allowed, learner.table.starts[: len(policy.q)])
     try:
         grader = model and Grader.of(Problem("estimate", model), float(learner.rates["gamma"]))
@@ -73,6 +79,8 @@ def simulator_verdict(
         verdict = verdict.extended(
             {}, notes=["Some greedy episodes met states that were never seen."]
         )
+    if learner.stepper and learner.stepper.masks_vary and not policy.index.edges:
+        verdict = verdict.extended({}, notes=[MASKS_VARY])
     if (found := estimate(learner, policy)) is None:
         return verdict
     blurred = "; bins blur that model" if policy.index.edges else ""

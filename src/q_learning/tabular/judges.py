@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from q_learning.planning.evaluation import start_value
 from q_learning.problems.stored import Arrays
 from q_learning.progress import Callback
 from q_learning.tabular.evidence import Estimate, estimate, simulator_verdict
@@ -19,6 +20,10 @@ from q_learning.verdict.rollouts import Episodes, evaluation_seed, play
 from q_learning.verdict.verdict import Verdict
 
 GROWTH = 0.2  # looks are this share of the steps so far apart
+OVERRATED = (
+    "The table rates the start above its optimum. A maximum over noisy entries does that, and "
+    "--method double-q removes the bias."
+)
 
 
 class ExactJudge:
@@ -39,9 +44,13 @@ class ExactJudge:
         least = self._pairs * min(max(self._pairs // 10_000, 1), 20)
         return max(least, int(GROWTH * self.learner.steps))
 
+    def table(self) -> np.ndarray:
+        """The table to hand over."""
+        return self.learner.untied(self.learner.q())
+
     def look(self, may_stop: bool) -> tuple[dict[str, float], str | None]:
         """Figures for the curve, and the reason to stop if there is one."""
-        q, value = self.learner.q(), math.nan
+        q, value = self.table(), math.nan
         if may_stop:
             value = self.grader.policy_value(greedy_policy(q))
         errors = self.grader.errors(q)
@@ -56,7 +65,12 @@ class ExactJudge:
                 f"{learner.settings.method} learns the value of its exploring policy, so some "
                 "distance from the optimal table is expected for as long as it explores."
             )
-        verdict = self.grader.verdict(learner.q(), learner.visits(), max_steps=self.max_steps)
+        q, best = self.table(), self.grader.solution.start_value
+        verdict = self.grader.verdict(q, learner.visits(), max_steps=self.max_steps)
+        # A table that began below the optimum gets above it only by picking lucky entries.
+        lifted = learner.initial_value <= best < start_value(self.grader.model, q.max(axis=1))
+        if lifted and verdict.outcome == "suboptimal" and learner.settings.method != "double-q":
+            notes.append(OVERRATED)
         return verdict.extended({}, notes=notes)
 
     def stored(self) -> tuple[dict[str, Any], Arrays]:
@@ -156,7 +170,8 @@ class MeasuredJudge:
     def _current_policy(self) -> TablePolicy:
         learner, stepper = self.learner, self.stepper
         seen, allowed = learner.visits().sum(axis=1) > 0, learner.allowed().copy()
-        return TablePolicy(stepper.index, stepper.actions, learner.entries(), allowed, seen)
+        q = learner.entries() if self.binned else learner.untied(learner.entries())
+        return TablePolicy(stepper.index, stepper.actions, q, allowed, seen)
 
     def _play(
         self, policy: Any, episodes: int, budget: float, *purpose: int, **more: Any
@@ -180,6 +195,8 @@ class MeasuredJudge:
         wait = max(self.SETTLING_STEPS * self._pairs(), self.PATIENCE * self.notes["improved_at"])
         if learner.seen.tallies[SURPRISES]:
             wait = max(wait, self.NOISY_STEPS)
+        elif not self.binned and learner.untried().any():
+            return False
         returns, _ = learner.episode_means()
         if learner.steps < wait or returns.min() == returns.max():  # nothing found to improve on
             return False

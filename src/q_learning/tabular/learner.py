@@ -7,7 +7,7 @@ import numpy as np
 
 from q_learning.errors import require_memory
 from q_learning.problems.model import TabularModel
-from q_learning.tabular.experience import OUTCOMES, empty_experience
+from q_learning.tabular.experience import OUTCOMES, empty_experience, estimated_model
 from q_learning.tabular.history import MAX_HISTORY, History, block_means
 from q_learning.tabular.loop import (
     CLOCK,
@@ -25,6 +25,7 @@ from q_learning.tabular.step_sizes import anchor_sizes
 from q_learning.tabular.stepping import Stepper
 from q_learning.tabular.streams import seeded_streams
 from q_learning.tabular.traces import empty_traces
+from q_learning.verdict.ties import untied
 
 NEVER = 2**62
 MAX_UNROLLED_ACTIONS = 8
@@ -95,6 +96,20 @@ class Learner:
             q[self.model.terminal] = 0.0
         return q
 
+    def untied(self, q: np.ndarray) -> np.ndarray:
+        """A table to act on. At gamma 1 a free step ties with progress, and could loop for ever."""
+        if self.rates["gamma"] < 1 or self.clock["best_reward"] < 0:
+            return q
+        model = self.model or estimated_model(
+            self.seen, self.allowed(), self.table.starts[: len(q)]
+        )
+        return q if model is None else untied(model, q, self.visits() > 0)
+
+    def untried(self) -> np.ndarray:
+        """``(S, A)``: the pairs never tried, in the states that have been acted in."""
+        tried = self.visits() > 0
+        return self.allowed() & ~tried & tried.any(axis=1, keepdims=True)
+
     def visits(self) -> np.ndarray:
         rows = slice(self.n_states)
         return self.table.visits[:, rows].sum(axis=0) + self.earlier_visits[rows]
@@ -136,7 +151,7 @@ class Learner:
         used = -(-self.episodes >> int(self.clock["merges"]))
         arrays |= {f"history.{k}": v[:used] for k, v in self.history._asdict().items()}
         if self.stepper:
-            record["origin"] = self.stepper.origin
+            record |= {"origin": self.stepper.origin, "masks_vary": self.stepper.masks_vary}
             arrays["trail"] = np.array(self.stepper.trail, np.int32)
         return record, arrays
 
@@ -153,6 +168,7 @@ class Learner:
             setattr(self, name, group._make(arrays[f"{name}.{k}"].copy() for k in group._fields))
         if self.stepper:
             self.stepper.origin, self.stepper.trail = record["origin"], arrays["trail"].tolist()
+            self.stepper.masks_vary = record["masks_vary"]
             if self.stepper.replay() != self.clock["state"] and not self.between_episodes:
                 # It draws from more than np_random, so the episode under way cannot be rebuilt.
                 self.clock["state"], self.clock["length"], self.clock["earned"] = RESET, 0, 0.0

@@ -16,7 +16,7 @@ from q_learning.problems.problem import Problem
 from q_learning.problems.stored import Arrays
 from q_learning.progress import Callback, Status
 from q_learning.settings import option
-from q_learning.tabular.adapting import adapt, adapted, start_afresh
+from q_learning.tabular.adapting import adapt, adapted, second_chance
 from q_learning.tabular.judges import ExactJudge, MeasuredJudge
 from q_learning.tabular.learner import NEVER, Learner
 from q_learning.tabular.records import Series, Tracker, snapshot_limit
@@ -39,6 +39,10 @@ REASONS = {
     "length": "as set",
     "callback": "the callback stopped it",
 }
+UNFINISHED_VALUES = (
+    "Only the policy is finished, not the values in the table and in policy.csv. For those, name "
+    "steps to train longer, or use solve."
+)
 
 
 class Session:
@@ -139,6 +143,8 @@ class Session:
         length = f"{count(learner.steps, 'step')}, {count(learner.episodes, 'episode')}"
         figures = {"steps": learner.steps, "episodes": learner.episodes, "stopped": stopped}
         notes = () if learner.model else self.problem.notes
+        if stopped == "optimal" and not verdict.converged:
+            notes = (UNFINISHED_VALUES,)
         rows = [("Training", f"{length}: {REASONS[stopped]}")]
         if tuned := adapted(learner):
             rows.append(("Tuned as it went", tuned))
@@ -207,12 +213,12 @@ class Session:
             adapt(learner)
             self._next_look, self._budget = learner.steps + self.judge.gap(), self.judge.budget()
             if self._fresh_start_due():
-                start_afresh(learner)
+                second_chance(learner)
 
     def _fresh_start_due(self) -> bool:
-        """Whenever the steps double, in a run that will stop as soon as its policy is optimal."""
+        """Whenever the steps double, in a run that is free to go on until it has recovered."""
         learner, steps = self.learner, self.learner.steps
-        if not (self._open_ended and learner.model):
+        if not self._open_ended:
             return False
         first, last = FIRST_FRESH_START * learner.allowed().size, LAST_FRESH_START * self._budget
         return first <= steps <= last and steps.bit_length() < self._next_look.bit_length()

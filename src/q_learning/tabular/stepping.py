@@ -36,6 +36,7 @@ class Stepper:
         self.env, self.index, self.actions, self.seed = env, index, Actions(env.action_space), seed
         self.origin: dict[str, Any] | None = None
         self.trail: list[int] = []
+        self.masks_vary = False  # whether one state has been shown with two masks
         self._has_stepped = False
         self._masks: dict[int, bytes] = {}  # each row's last, to notice a change cheaply
 
@@ -155,6 +156,8 @@ class Stepper:
                 if cut:  # no action follows, and the bootstrap keeps the state's last real mask
                     return
                 raise InputError("The action mask allows nothing, yet the episode has not ended.")
+        if row in self._masks or not allowed[row].all():
+            self.masks_vary |= not np.array_equal(allowed[row], flags)
         allowed[row] = flags
         self._masks[row] = mask.tobytes() if type(mask) is np.ndarray else b""
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from q_learning.planning.bellman import bellman_residual, distances
 from q_learning.planning.evaluation import episode_lengths, evaluate_policy, start_value
+from q_learning.planning.process import largest
+from q_learning.planning.settings import DEFAULT_TOLERANCE
 from q_learning.planning.solution import Solution
 from q_learning.planning.solver import solve_model, table_error_bound
 from q_learning.problems.model import TabularModel
@@ -37,7 +39,8 @@ class Grader:
     @classmethod
     def of(cls, problem: Problem, gamma: float, callback: Callback | None = None) -> "Grader":
         model = problem.require_model("An exact verdict")
-        return cls(problem, solve_model(model, gamma=gamma, callback=callback))
+        tolerance = DEFAULT_TOLERANCE * (min(largest(model.expected_rewards), 1) or 1)
+        return cls(problem, solve_model(model, gamma=gamma, tolerance=tolerance, callback=callback))
 
     @cached_property
     def model(self) -> TabularModel:
@@ -50,7 +53,9 @@ class Grader:
     def is_optimal(self, value: float) -> bool:
         """Whether a policy's value is the optimum, as far as the solver's bound can tell."""
         best = self.solution.start_value
-        return value >= best - self.solution.error_bound - 1e-10 * abs(best)
+        # The bound covers every entry of Q, so one huge penalty would let any policy pass.
+        doubt = min(self.solution.error_bound, self.solution.tolerance)
+        return value >= best - doubt - 1e-10 * abs(best)
 
     def errors(self, q: np.ndarray) -> np.ndarray:
         """``(..., graded pairs)``: each entry's distance from Q*, for a table or a stack."""

@@ -125,7 +125,7 @@ class Job:
             session.advance()
         learner = session.learner
         returns, lengths = learner.episode_means()
-        final = learner.q() if self.graders else session.verdict()
+        final = learner.untied(learner.q()) if self.graders else session.verdict()
         merged = 2 ** int(learner.clock["merges"])
         return Trained(learner.steps, learner.episodes, returns, lengths, merged, final)
 

@@ -67,6 +67,8 @@ def _contest(run: Comparison, figure: str, title: str) -> tuple[str | None, str]
     chance, (low, high) = chances[closest]
     rival = labels[closest] + (", its closest rival," if len(chances) > 1 else "")
     odds = f"beats {rival} with probability {chance:.3f} (95% interval {low:.3f} to {high:.3f})"
+    if np.array_equal(merits[leader], merits[closest], equal_nan=True):
+        return None, f"{title}: {labels[leader]} and {labels[closest]} tie in every run."
     if low > 0.5 and len(chances) == len(entrants) - 1:
         return labels[leader], f"{title}: {labels[leader]} is best, and {odds}."
     return None, f"{title}: no clear winner; {labels[leader]} {odds}."
