@@ -18,7 +18,7 @@ from harness import HERE, measure, peer_python, print_table
 
 SCORES = {"CartPole-v1": 500, "Acrobot-v1": -85, "MountainCar-v0": -110, "LunarLander-v3": 240}
 SEEDS = range(5)
-ZOO_SECONDS = 150
+ZOO_SECONDS = 3600
 
 
 def worker(task, seed, method=None):

@@ -3,6 +3,7 @@
 python benchmarks/deep_values.py [maze] [distribution] [routes]
 """
 
+import itertools
 import sys
 
 import numpy as np
@@ -57,25 +58,14 @@ def distribution_errors():
 
 
 def routes():
-    rows, world = [], ql.parse_map(LEDGE)
-    settings = SETTINGS | {"learning_rate": 3e-3}  # a far tail is slow to learn
-    for risk, level in ((None, None), ("cvar", 0.1)):
-        runs = [
-            ql.train(
-                world,
-                method="iqn",
-                risk=risk,
-                risk_level=level,
-                steps=40_000,
-                seed=seed,
-                **settings,
-            )
-            for seed in SEEDS
-        ]
+    rows = []
+    for slip, risk in itertools.product((0.2, 0.1), ({}, {"risk": "cvar", "risk_level": 0.1})):
+        world = ql.parse_map(LEDGE, slip=slip)
+        runs = [ql.train(world, method="iqn", steps=40_000, seed=seed, **risk) for seed in SEEDS]
         first_moves = ", ".join(run.act((2, 0)) for run in runs)
         values = ", ".join(f"{run.verdict.policy_value:.2f}" for run in runs)
-        rows.append([risk or "neutral", first_moves, values])
-    print_table(["Attitude", "First move", "Exact value"], rows)
+        rows.append([slip, risk.get("risk", "neutral"), first_moves, values])
+    print_table(["Slip", "Attitude", "First move", "Exact value"], rows)
 
 
 JOBS = {"maze": maze_errors, "distribution": distribution_errors, "routes": routes}

@@ -94,3 +94,12 @@ def test_costs_stay_costs():
     assert run.q[:2] == pytest.approx(np.array([[5, 3], [2, np.inf]]), abs=0.1)
     assert (run.act(0), set(run.returns)) == (1, {3, 5})
     assert run.verdict.predicted_value == pytest.approx(3, abs=0.1)
+
+
+def test_a_risk_averse_agent_takes_the_long_way_round_and_arrives():
+    ledge = ql.parse_map(".....\n.###.\nS...G\n##T##\n\nG 20\nT -20\nslip 0.2\ngamma 0.95")
+    averse = {"method": "iqn", "risk": "cvar", "risk_level": 0.1, "hidden": (64,)}
+    run = ql.train(ledge, steps=20_000, eval_period=4000, **averse)
+    assert ql.solve(ledge).act((2, 0)) == "right"
+    assert run.act((2, 0)) == "up"
+    assert run.verdict.policy_value > 4

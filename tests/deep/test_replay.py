@@ -93,7 +93,7 @@ def test_a_million_atari_frames_take_under_8_gb():
 
 
 def test_too_large_a_replay_is_refused_with_its_size():
-    with pytest.raises(InputError, match=r"would need 7,098,000\.0 GB.*--replay-size"):
+    with pytest.raises(InputError, match=r"would need 7,098,000\.00 GB.*--replay-size"):
         Replay(10**12, (4, 84, 84), np.uint8, stack=4)
 
 

@@ -75,7 +75,7 @@ class Agent:
         self.noise_size = noise_size(self.network.weights()) if chosen.noisy else 0
         levels = midpoints(ACTING_LEVELS if implicit else chosen.atoms)
         self.levels = levels.astype(np.float32)
-        self._acting_levels = distorted(levels, chosen.risk, chosen.risk_level).astype(np.float32)
+        self.acting_levels = distorted(levels, chosen.risk, chosen.risk_level).astype(np.float32)
         self._compiled_block = jax.jit(self._block, donate_argnums=(0, 1, 2))
         self._compiled_acting = jax.jit(self._acting)
         self._compiled_values, self._compiled_outputs = (
@@ -138,7 +138,7 @@ class Agent:
         count, implicit = len(batch.actions), self.network.shape.implicit
         draws = Draws(
             draw_noise(rng, count, 2, self.noise_size) if self.noise_size else None,
-            draw_levels(rng, count, 2, self.settings.atoms) if implicit else None,
+            self._drawn_levels(rng, count) if implicit else None,
         )
         online, target, optimizer, figures = self._compiled_block(
             *state, batch, draws, np.float32(target_rate)
@@ -176,6 +176,20 @@ class Agent:
         if batch.weights is not None:
             loss *= batch.weights
         return loss.mean(), (errors, self.head.means(chosen, online["support"]))
+
+    def _drawn_levels(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """``(count, 2, N)``. Under a risk attitude, half of those trained are those acted on.
+
+        The paper draws them all evenly. A far tail then gets so little of the gradient that its
+        noise picks the actions, and the policy wanders.
+        """
+        chosen = self.settings
+        levels, half = draw_levels(rng, count, 2, chosen.atoms), chosen.atoms // 2
+        if chosen.risk and half:
+            acted_on = draw_levels(rng, count, half)
+            levels[:, 0, :half] = distorted(acted_on, chosen.risk, chosen.risk_level)
+            levels[:, 0, half:] = draw_levels(rng, count, chosen.atoms - half)
+        return levels
 
     def _block(
         self,
@@ -223,7 +237,7 @@ class Agent:
         """What stays the same from step to step: the weights, and the last layer by action."""
         weights = weights if noise is None else perturbed(weights, noise)
         network = self.network.holding(weights)
-        last = [network.by_action(part) for part in network.readout(self._acting_levels)]
+        last = [network.by_action(part) for part in network.readout(self.acting_levels)]
         if self.settings.head != "categorical":  # a mean of outputs is the output of a mean
             last = [part.mean(-1, keepdims=True) for part in last]
         spent = [
@@ -242,7 +256,7 @@ class Agent:
         return self.network.holding(weights)(self._features(weights, rows), levels)
 
     def _preferences(self, weights: Weights, rows: Array) -> Array:
-        outputs = self._outputs(weights, rows, self._acting_levels)
+        outputs = self._outputs(weights, rows, self.acting_levels)
         return self.head.means(outputs, weights["support"])
 
 

@@ -17,7 +17,9 @@ PATIENCE = 1 / 3
 class Score(NamedTuple):
     """How a greedy policy did. ``predicted`` and ``realised`` are discounted, from the start."""
 
-    mean: float  # the undiscounted return; with a model, the exact discounted value
+    # The undiscounted return; with a model, the exact discounted value; under a risk attitude, the
+    # discounted returns as that attitude weighs them.
+    mean: float
     error: float  # its standard error
     predicted: float
     realised: float

@@ -37,9 +37,7 @@ def conclusion(
     training: Training, problem: Problem, callback: Callback | None = None
 ) -> tuple[Weights, Verdict, Findings]:
     learner, judge = training.learner, training.judge
-    step, weights = learner.actors.steps, learner.weights()
-    if learner.keeps_best:
-        _, step, weights = learner.evaluations.best(step, weights)
+    _, step, weights = learner.evaluations.best(learner.actors.steps, learner.weights())
     if isinstance(judge, ExactScorer):
         verdict, findings, start = _exact(judge, learner, weights)
     else:

@@ -59,11 +59,6 @@ class Learner:
         return self.settings.steps is None and self.settings.episodes is None
 
     @property
-    def keeps_best(self) -> bool:
-        """Evaluation ranks by mean return, which would undo a risk attitude."""
-        return self.settings.risk is None
-
-    @property
     def finished(self) -> bool:
         return self.reason is not None
 
@@ -238,8 +233,7 @@ class Learner:
 
     def _evaluate(self) -> None:
         self.actors.interrupt()
-        may_stop = self.open_ended and self.keeps_best
-        self.evaluations.evaluate(self.actors.steps, self.weights(), may_stop)
+        self.evaluations.evaluate(self.actors.steps, self.weights(), self.open_ended)
 
     def _act_on_new_weights(self) -> None:
         noise = self.noise if self.settings.noisy else None

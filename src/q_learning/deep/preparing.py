@@ -50,16 +50,16 @@ def prepare(problem: Problem, named: DeepSettings) -> Training:
     agent = make_agent(space, actions.n, settings)
     agent.require_room(settings.block, settings.batch_size)
     actors = _actors(problem, env, inputs, actions, settings)
-    judge: ExactScorer | Player
-    if problem.model is None:
-        judge = Player(_lanes(problem, env), agent, actions, settings, actors.replay)
-    else:
+    player = Player(_lanes(problem, env), agent, actions, settings, actors.replay)
+    judge: ExactScorer | Player = player
+    if problem.model is not None:
         from q_learning.verdict.exact import Grader
 
         judge = ExactScorer(Grader.of(problem, settings.gamma), agent)
     first = settings.eval_period * (settings.warmup_steps // (settings.eval_period or 1) + 1)
     patience = PATIENCE * settings.budget
-    evaluations = Evaluations(judge.score, settings.eval_period, patience, due=first or math.inf)
+    scorer = player if settings.risk else judge  # an exact value is only a mean
+    evaluations = Evaluations(scorer.score, settings.eval_period, patience, due=first or math.inf)
     return Training(Learner(agent, actors, evaluations, settings), judge)
 
 
@@ -114,7 +114,7 @@ def _lanes(problem: Problem, env: Any) -> SerialLanes | VectorLanes:
     if isinstance(env, VectorEnv):
         return VectorLanes(env)
     copied = problem.source.get("name") and type(env.unwrapped).__module__.startswith(COPIED)
-    copies = QUICK_EPISODES - 1 if copied and env.render_mode is None else 0
+    copies = QUICK_EPISODES - 1 if copied and not problem.model and not env.render_mode else 0
     return SerialLanes([env, *(problem.simulator() for _ in range(copies))])
 
 

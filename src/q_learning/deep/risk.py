@@ -1,8 +1,7 @@
 """Risk attitudes: maps of [0, 1] that say at which quantile levels an action is valued."""
 
-from statistics import NormalDist
-
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 
 def midpoints(count: int) -> np.ndarray:
@@ -15,8 +14,7 @@ def distorted(levels: np.ndarray, risk: str | None, eta: float) -> np.ndarray:
     if risk == "cvar":
         return eta * levels
     if risk == "wang":
-        normal = NormalDist()
-        return np.array([normal.cdf(normal.inv_cdf(level) + eta) for level in levels])
+        return ndtr(ndtri(levels) + eta)
     if risk == "cpw":
         return levels**eta / (levels**eta + (1 - levels) ** eta) ** (1 / eta)
     if risk == "pow":

@@ -19,6 +19,8 @@ from q_learning.verdict.rollouts import MIN_EPISODES, Episodes, evaluation_seed
 
 # Past this many steps a score makes do with fewer episodes, but ten at least.
 STEP_BUDGET = 20_000
+# A risk attitude looks at a few of the episodes, so it needs this many times more.
+TAIL_EPISODES = 10
 
 
 class Greedy:
@@ -79,10 +81,14 @@ class Player:
     replay: Replay
 
     def score(self, weights: Weights, episodes: int, purpose: int) -> Score:
+        episodes *= TAIL_EPISODES if self.settings.risk else 1
         trial = self.trial(weights, episodes, purpose, STEP_BUDGET)
         returns = trial.played.returns
-        error = returns.std(ddof=1) / math.sqrt(len(returns))
-        means = (returns.mean(), error, trial.predicted.mean(), trial.realised.mean())
+        error, mean = returns.std(ddof=1) / math.sqrt(len(returns)), returns.mean()
+        if self.settings.risk:  # choosing weights by their mean return would undo the attitude
+            levels = self.agent.acting_levels
+            mean = np.quantile(trial.played.discounted, levels, method="inverted_cdf").mean()
+        means = (mean, error, trial.predicted.mean(), trial.realised.mean())
         cost = int(trial.played.lengths.sum())
         return Score(*means, cost, self._survived(trial.steady_reward))
 

@@ -76,7 +76,7 @@ def _supervised(
             verdict=unfinished(actors.steps),
             observation_space=actors.inputs.space,
             action_space=actors.actions.space,
-            weights=finalists[0].weights if finalists and learner.keeps_best else learner.weights(),
+            weights=finalists[0].weights if finalists else learner.weights(),
             steps=actors.steps,
             returns=sign * np.array(actors.returns, float),
             lengths=np.array(actors.lengths, np.int64),
