@@ -19,6 +19,7 @@ from jax import Array
 from q_learning.deep import losses
 from q_learning.deep.heads import HEADS, Backup, draw_levels
 from q_learning.deep.inputs import Inputs
+from q_learning.deep.layers import Layer, perceptron
 from q_learning.deep.network import Architecture, QNetwork, Weights
 from q_learning.deep.noise import draw_noise, initial_sigmas, noise_size, perturbed
 from q_learning.deep.replay import Batch
@@ -33,6 +34,8 @@ from q_learning.settings import option
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 ACTING_LEVELS = 32
+SMALL_NETWORK = 2**17  # weights
+BEFORE_THE_LAYERS = ("shift", "scale", "encoder", "convolutions")
 # The settings that compiled code depends on.
 COMPILED = (
     *("head", "atoms", "hidden", "layer_norm", "dueling", "noisy"),
@@ -76,6 +79,9 @@ class Agent:
         levels = midpoints(ACTING_LEVELS if implicit else chosen.atoms)
         self.levels = levels.astype(np.float32)
         self.acting_levels = distorted(levels, chosen.risk, chosen.risk_level).astype(np.float32)
+        self._plain = encoder is None and self.inputs.kind == "vector"
+        size = sum(array.size for array in self.network.weights().values())
+        self._small = self._plain and size <= SMALL_NETWORK
         self._compiled_block = jax.jit(self._block, donate_argnums=(0, 1, 2))
         self._compiled_acting = jax.jit(self._acting)
         self._compiled_values, self._compiled_outputs = (
@@ -119,7 +125,12 @@ class Agent:
 
         Noisy layers are off unless ``noise`` is given.
         """
-        values = functools.partial(self._compiled_values, *self._compiled_acting(weights, noise))
+        acting = self._compiled_acting(weights, noise)
+        if (
+            self._small
+        ):  # the same code on NumPy arrays: a call into XLA costs more than it computes
+            return functools.partial(self._values, *jax.tree.map(np.asarray, acting))
+        values = functools.partial(self._compiled_values, *acting)
         return lambda rows: np.asarray(values(rows))
 
     def distribution(self, weights: Weights, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -233,27 +244,30 @@ class Agent:
         found = jax.lax.map(lambda batch: self.targets(target, target, batch, self.levels), grouped)
         return found.reshape(count, size, -1)
 
-    def _acting(self, weights: Weights, noise: Any) -> tuple[Weights, Array, Array]:
-        """What stays the same from step to step: the weights, and the last layer by action."""
+    def _acting(self, weights: Weights, noise: Any) -> tuple[Weights, list[Layer]]:
+        """What stays the same from step to step: the layers, and the other weights.
+
+        Dueling and the mean over quantiles are linear, so they are folded into the last layer.
+        """
         weights = weights if noise is None else perturbed(weights, noise)
-        network = self.network.holding(weights)
+        network, unit = self.network.holding(weights), weights["unit"]
         last = [network.by_action(part) for part in network.readout(self.acting_levels)]
-        if self.settings.head != "categorical":  # a mean of outputs is the output of a mean
-            last = [part.mean(-1, keepdims=True) for part in last]
-        spent = [
-            name for name in weights if name.startswith(("output", "cosine")) or "sigma" in name
-        ]
-        return {name: weights[name] for name in weights.keys() - spent}, last[0], last[1]
+        others = {name: a for name, a in weights.items() if name.startswith(BEFORE_THE_LAYERS)}
+        if self.settings.head == "categorical":
+            return others | {"support": weights["support"] * unit}, network.layers(*last)
+        return others, network.layers(*(part.mean(-1) * unit for part in last))
 
-    def _values(self, weights: Weights, weight: Array, bias: Array, rows: Array) -> Array:
-        outputs = self.network.holding(weights).through(self._features(weights, rows), weight, bias)
-        return self.head.means(outputs, weights["support"]) * weights["unit"]
-
-    def _features(self, weights: Weights, rows: Array) -> Array:
-        return self.inputs.features(rows, weights["shift"], weights["scale"])
+    def _values(self, weights: Weights, layers: list[Layer], rows: Any) -> Any:
+        x = self.inputs.features(rows, weights["shift"], weights["scale"])
+        x = x if self._plain else self.network.holding(weights).encoded(x)
+        outputs = perceptron(x, layers, self.settings.layer_norm)
+        if "support" not in weights:
+            return outputs
+        return self.head.means(outputs.reshape(len(x), -1, self.settings.atoms), weights["support"])
 
     def _outputs(self, weights: Weights, rows: Array, levels: Any) -> Array:
-        return self.network.holding(weights)(self._features(weights, rows), levels)
+        features = self.inputs.features(rows, weights["shift"], weights["scale"])
+        return self.network.holding(weights)(features, levels)
 
     def _preferences(self, weights: Weights, rows: Array) -> Array:
         outputs = self._outputs(weights, rows, self.acting_levels)

@@ -5,7 +5,6 @@ Values here are in the network's own units, which are the problem's divided by `
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -68,10 +67,10 @@ class Categorical(Scalar):
     priority_exponent = 0.5
 
     def means(self, outputs: Array, support: Array) -> Array:
-        return (jax.nn.softmax(outputs) * support).sum(-1)
+        return (_softmax(outputs) * support).sum(-1)
 
     def target(self, backup: Backup, support: Array) -> Array:
-        probabilities = losses.under(backup.policy, jax.nn.softmax(backup.outputs))
+        probabilities = losses.under(backup.policy, _softmax(backup.outputs))
         locations = losses.bellman_target(backup.reward, backup.discount, support)
         return losses.project(probabilities, locations, support)
 
@@ -82,8 +81,13 @@ class Categorical(Scalar):
     def distribution(
         self, outputs: np.ndarray, support: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        weights = np.exp(outputs - outputs.max(-1, keepdims=True), dtype=float)
-        return np.broadcast_to(support, outputs.shape), weights / weights.sum(-1, keepdims=True)
+        return np.broadcast_to(support, outputs.shape), _softmax(outputs.astype(float))
+
+
+def _softmax(logits: Any) -> Any:
+    """Of JAX or NumPy arrays."""
+    weights = logits.__array_namespace__().exp(logits - logits.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
 
 
 HEADS = {

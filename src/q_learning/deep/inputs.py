@@ -4,10 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from gymnasium import Space, spaces
-from jax import Array
 
 from q_learning.deep.settings import Kind
 from q_learning.errors import InputError
@@ -45,26 +43,30 @@ class Inputs:
         if self.kind == "vector":
             self.columns, self.levels = _one_hot_plan(coordinates)
             self.feature_shape: tuple[int, ...] = (len(self.columns),)
+            self._all_numeric = bool(np.isnan(self.levels).all())
         else:
             self.columns = np.arange(self.size).reshape(self.shape).transpose(self._axes).ravel()
             self.levels = np.full(self.size, np.nan, np.float32)
             height, width = (self.shape[axis] for axis in self._axes[:2])
             self.feature_shape = (height, width, self.size // (height * width))
 
-    def features(self, rows: Array, shift: Array, scale: Array) -> Array:
-        """``(B, *feature_shape)`` floats: scaled numbers, one-hot categories, channels last."""
-        x = rows.astype(jnp.float32)
+    def features(self, rows: Any, shift: Any, scale: Any) -> Any:
+        """``(B, *feature_shape)`` floats: scaled numbers, one-hot categories, channels last.
+
+        The arrays may be JAX's or NumPy's.
+        """
+        x = rows.astype(np.float32)
         if self.kind != "vector":
             x = x.transpose(0, *(axis + 1 for axis in self._axes))
             return x.reshape(-1, *self.feature_shape) * scale
         x = x.reshape(-1, self.size)
-        scaled, numeric = (x - shift) * scale, np.isnan(self.levels)
-        if numeric.all():
-            return scaled
+        if self._all_numeric:
+            return (x - shift) * scale
         if self.size == 1:
-            return (x == self.levels).astype(jnp.float32)
-        flags = (x[:, self.columns] == self.levels).astype(jnp.float32)
-        return jnp.where(numeric, scaled[:, self.columns], flags)
+            return (x == self.levels).astype(np.float32)
+        flags = (x[:, self.columns] == self.levels).astype(np.float32)
+        scaled = ((x - shift) * scale)[:, self.columns]
+        return x.__array_namespace__().where(np.isnan(self.levels), scaled, flags)
 
     def sample_size(self, wanted: int) -> int:
         """How many rows to take for ``scaling``, which copies them several times."""

@@ -4,7 +4,10 @@ Equinox's own layers take one example and draw with ``jax.random``, whose compil
 seconds to every start.
 """
 
+import functools
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -13,34 +16,54 @@ import numpy as np
 from jax import Array
 
 NORM_EPSILON = 1e-5
+_numpy_relu: Any = functools.partial(np.maximum, np.zeros((), np.float32))
+
+Layer = tuple[Any, Any]
+"""An ``(inputs, outputs)`` weight and its bias."""
 
 
 def uniform(rng: np.random.Generator, fan_in: int, *shape: int) -> np.ndarray:
     return (rng.uniform(-1, 1, shape) / math.sqrt(fan_in)).astype(np.float32)
 
 
-@jax.custom_vjp
-def affine(x: Array, weight: Array, bias: Array) -> Array:
-    """``x @ weight + bias``, with a gradient made of plain matrix products.
+def perceptron(x: Any, layers: Sequence[Layer], layer_norm: bool) -> Any:
+    """``(B, outputs)``: hidden layers and then a last one. It takes JAX or NumPy arrays alike."""
+    apply, relu = (_affine, _numpy_relu) if isinstance(x, np.ndarray) else (affine, jax.nn.relu)
+    for weight, bias in layers[:-1]:
+        x = apply(x, weight, bias)
+        x = relu(normalised(x) if layer_norm else x)
+    return apply(x, *layers[-1])
 
-    Those are XLA's quickest kernels on a CPU. It splits any other long sum between threads, and
-    the last bits of a run would then depend on the number of cores.
-    """
-    return x @ weight + bias
+
+def normalised(x: Any) -> Any:
+    """Layer normalisation, with no gain or offset of its own: the next layer supplies those."""
+    share = 1 / x.shape[-1]
+    centred = x - x.sum(-1, keepdims=True) * share
+    return centred * ((centred * centred).sum(-1, keepdims=True) * share + NORM_EPSILON) ** -0.5
+
+
+def _affine(x: Any, weight: Any, bias: Any) -> Any:
+    return x.dot(weight) + bias
 
 
 def _affine_gradient(inputs: tuple[Array, Array], slope: Array) -> tuple[Array, Array, Array]:
+    """The gradient as plain matrix products, which are XLA's quickest kernels on a CPU.
+
+    It splits any other long sum between threads, and the last bits of a run would then depend on
+    the number of cores.
+    """
     x, weight = inputs
     # The barrier keeps XLA from folding the transpose into the product, and the ones into a sum.
     turned, ones = jax.lax.optimization_barrier((x.T, jnp.ones((2, len(x)), x.dtype)))
     return slope @ weight.T, turned @ slope, (ones @ slope)[0]
 
 
-affine.defvjp(lambda x, weight, bias: (x @ weight + bias, (x, weight)), _affine_gradient)
+affine = jax.custom_vjp(_affine)
+affine.defvjp(lambda x, weight, bias: (_affine(x, weight, bias), (x, weight)), _affine_gradient)
 
 
 class Dense(eqx.Module):
-    """``(B, inputs)`` to ``(B, outputs)``."""
+    """The arrays of one fully connected layer."""
 
     weight: Array | np.ndarray
     bias: Array | np.ndarray
@@ -48,9 +71,6 @@ class Dense(eqx.Module):
     def __init__(self, inputs: int, outputs: int, rng: np.random.Generator) -> None:
         self.weight = uniform(rng, inputs, inputs, outputs)
         self.bias = uniform(rng, inputs, outputs)
-
-    def __call__(self, x: Array) -> Array:
-        return affine(x, self.weight, self.bias)
 
 
 class Convolution(eqx.Module):
@@ -88,9 +108,3 @@ class Convolution(eqx.Module):
 def _span(x: Array, axis: int, start: int, length: int) -> Array:
     # Under the symbolic batch size of an export, plain indexing would become a gather.
     return jax.lax.slice_in_dim(x, start, start + length, axis=axis)
-
-
-def normalised(x: Array) -> Array:
-    """Layer normalisation, with no gain or offset of its own: the next layer supplies those."""
-    centred = x - x.mean(-1, keepdims=True)
-    return centred * jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + NORM_EPSILON)

@@ -53,13 +53,16 @@ def squared_loss(q: Array, target: Array) -> Array:
 def project(probabilities: Array, locations: Array, atoms: Array) -> Array:
     """``(..., N)``: mass at ``(..., M)`` locations, shared between the two nearest even atoms.
 
-    Atom i gets ``sum_j p_j max(0, 1 - |clip(location_j) - atom_i| / spacing)``, which keeps mass
-    that lands exactly on an atom.
+    Atom i gets ``sum_j p_j max(0, 1 - |clip(location_j) - atom_i| / spacing)``. The two shares
+    always add up to 1, where a floor and a ceiling would lose mass that lands exactly on an atom.
     """
     last = len(atoms) - 1
     position = jnp.clip((locations - atoms[0]) * (last / (atoms[-1] - atoms[0])), 0, last)
-    shares = jnp.maximum(0, 1 - jnp.abs(position[..., None] - jnp.arange(last + 1.0)))
-    return (probabilities[..., None] * shares).sum(-2)
+    below = jnp.minimum(position.astype(int), last - 1)
+    rising = probabilities * (position - below)
+    rows = tuple(axis[..., None] for axis in jnp.indices(below.shape[:-1], sparse=True))
+    mass = jnp.zeros((*below.shape[:-1], last + 1)).at[*rows, below].add(probabilities - rising)
+    return mass.at[*rows, below + 1].add(rising)
 
 
 def categorical_loss(logits: Array, target: Array) -> Array:

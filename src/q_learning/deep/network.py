@@ -17,7 +17,7 @@ import numpy as np
 from jax import Array
 
 from q_learning.deep.inputs import Inputs
-from q_learning.deep.layers import Convolution, Dense, affine, normalised
+from q_learning.deep.layers import Convolution, Dense, Layer, affine, perceptron
 from q_learning.errors import InputError, require_memory
 
 Weights = dict[str, Any]
@@ -69,16 +69,13 @@ class QNetwork(eqx.Module):
         self.hidden = tuple(hidden)
         self.cosine = Dense(COSINES, widths[-2], rng) if shape.implicit else None
 
-    def features(self, x: Array) -> Array:
-        """``(B, F)``: the last hidden layer."""
+    def encoded(self, x: Array) -> Array:
+        """``(B, F)``: what the first hidden layer reads."""
         if self.encoder is not None:
             x = jax.vmap(self.encoder)(x)
         for convolution in self.convolutions:
             x = jax.nn.relu(convolution(x))
-        x = x.reshape(x.shape[0], -1)
-        for layer in self.hidden:
-            x = jax.nn.relu(normalised(layer(x)) if self.shape.layer_norm else layer(x))
-        return x
+        return x.reshape(x.shape[0], -1)
 
     def readout(self, levels: Array | np.ndarray) -> tuple[Array, Array]:
         """The last layer as a ``(F, streams, N)`` weight and a ``(streams, N)`` bias.
@@ -92,7 +89,7 @@ class QNetwork(eqx.Module):
             weight = weight.reshape(-1, *bias.shape)
         else:
             angles = levels[:, None] * (np.pi * np.arange(COSINES, dtype=np.float32))
-            embedding = jax.nn.relu(self.cosine(jnp.cos(angles)))
+            embedding = jax.nn.relu(affine(jnp.cos(angles), self.cosine.weight, self.cosine.bias))
             weight = weight[:, :, None] * embedding.T[:, None, :]
             bias = jnp.broadcast_to(bias[:, None], weight.shape[1:])
         return weight, bias
@@ -107,12 +104,14 @@ class QNetwork(eqx.Module):
 
     def __call__(self, x: Array, levels: Array | np.ndarray) -> Array:
         """``(B, A, N)`` values, logits or quantiles."""
-        return self.by_action(self.through(x, *self.readout(levels)))
+        weight, bias = self.readout(levels)
+        outputs = perceptron(self.encoded(x), self.layers(weight, bias), self.shape.layer_norm)
+        return self.by_action(outputs.reshape(-1, *bias.shape))
 
-    def through(self, x: Array, weight: Array, bias: Array) -> Array:
-        """``(B, *bias.shape)``: the outputs under a last layer such as ``readout`` gives."""
-        outputs = affine(self.features(x), weight.reshape(len(weight), -1), bias.ravel())
-        return outputs.reshape(-1, *bias.shape)
+    def layers(self, weight: Array, bias: Array) -> list[Layer]:
+        """The hidden layers, and then a last one such as ``readout`` gives."""
+        hidden = [(layer.weight, layer.bias) for layer in self.hidden]
+        return [*hidden, (weight.reshape(len(weight), -1), bias.ravel())]
 
     def weights(self) -> Weights:
         """Every trainable array, by name."""
