@@ -195,8 +195,8 @@ def tianshou(workload, block, replay_size, seconds):
     return rate(advance, seconds)
 
 
-def zoo(task, score, seconds):
-    """Train until ten greedy episodes reach the score, as the zoo's steps or the seconds allow."""
+def zoo(task, score, seed):
+    """Train until ten greedy episodes reach the score, or the zoo's steps are spent."""
     import gymnasium
     import torch
     from stable_baselines3 import DQN
@@ -210,7 +210,7 @@ def zoo(task, score, seconds):
         def _on_step(self):
             if self.num_timesteps % 5_000 == 0:
                 self.best = max(self.best, evaluate_policy(self.model, judge, 10)[0])
-            return self.best < score and time.process_time() < seconds
+            return self.best < score
 
     torch.set_num_threads(1)
     judge, stop = Monitor(gymnasium.make(task)), Stop()
@@ -218,7 +218,7 @@ def zoo(task, score, seconds):
     settings = dict(zip(ZOO_NAMES, ZOO[task], strict=True))
     steps = settings.pop("steps")
     policy = {"net_arch": [256, 256], "optimizer_kwargs": {"fused": True}}
-    model = DQN("MlpPolicy", task, policy_kwargs=policy, seed=0, **settings).learn(steps, stop)
+    model = DQN("MlpPolicy", task, policy_kwargs=policy, seed=seed, **settings).learn(steps, stop)
     return {"steps": model.num_timesteps, "seconds": time.process_time(), "best": float(stop.best)}
 
 

@@ -18,7 +18,6 @@ from harness import HERE, measure, peer_python, print_table
 
 SCORES = {"CartPole-v1": 500, "Acrobot-v1": -85, "MountainCar-v0": -110, "LunarLander-v3": 240}
 SEEDS = range(5)
-ZOO_SECONDS = 3600
 
 
 def worker(task, seed, method=None):
@@ -55,9 +54,11 @@ def defaults(*tasks):
 def zoo(*tasks):
     python, rows = peer_python("torch", *TORCH), []
     for task in tasks or SCORES:
-        run = measure(HERE / "deep_peers.py", "zoo", task, SCORES[task], ZOO_SECONDS, python=python)
-        rows.append([task, f"{run['best']:.1f}", f"{run['steps']:,}", f"{run['seconds']:.1f}"])
-    print_table(["Task", "Best of 10 episodes", "Steps", "Seconds"], rows)
+        for seed in SEEDS if task == "CartPole-v1" else [0]:  # the others take minutes a seed
+            run = measure(HERE / "deep_peers.py", "zoo", task, SCORES[task], seed, python=python)
+            figures = f"{run['best']:.1f}", f"{run['steps']:,}", f"{run['seconds']:.1f}"
+            rows.append([task, seed, *figures])
+    print_table(["Task", "Seed", "Best of 10 episodes", "Steps", "Seconds"], rows)
 
 
 def presets():
