@@ -1,6 +1,6 @@
 """Which of Rainbow's components matter on CartPole? Leave each out in turn, over the same seeds.
 
-It needs the ``deep`` extra, and by default takes several minutes of processor time.
+It needs the ``deep`` extra, and by default takes a minute or two on two cores.
 """
 
 import argparse
@@ -19,7 +19,7 @@ WITHOUT = {
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--without", nargs="+", choices=WITHOUT, default=list(WITHOUT))
 parser.add_argument("--steps", type=int, default=20_000)
-parser.add_argument("--seeds", type=int, default=10)
+parser.add_argument("--seeds", type=int, default=4)
 parser.add_argument("--workers", type=int)
 settings = vars(parser.parse_args())
 
