@@ -126,9 +126,8 @@ class Agent:
         Noisy layers are off unless ``noise`` is given.
         """
         acting = self._compiled_acting(weights, noise)
-        if (
-            self._small
-        ):  # the same code on NumPy arrays: a call into XLA costs more than it computes
+        if self._small:
+            # The same code on NumPy arrays: a call into XLA costs more than it computes.
             return functools.partial(self._values, *jax.tree.map(np.asarray, acting))
         values = functools.partial(self._compiled_values, *acting)
         return lambda rows: np.asarray(values(rows))

@@ -11,6 +11,7 @@ from q_learning.deep.preparing import Training
 from q_learning.deep.scoring import Player
 from q_learning.deep.tabulating import ExactScorer, model_rows, q_table
 from q_learning.problems.problem import Problem
+from q_learning.problems.stored import Arrays
 from q_learning.progress import Callback
 from q_learning.settings import option
 from q_learning.text import count, listed, number
@@ -30,12 +31,10 @@ RECENT_EPISODES = 100
 # float32 leaves a feature this far from 0, in deviations, only a few digits of its changes.
 BLURRED = 1e5
 
-Findings = dict[str, np.ndarray]
-
 
 def conclusion(
     training: Training, problem: Problem, callback: Callback | None = None
-) -> tuple[Weights, Verdict, Findings]:
+) -> tuple[Weights, Verdict, Arrays]:
     learner, judge = training.learner, training.judge
     _, step, weights = learner.evaluations.best(learner.actors.steps, learner.weights())
     if isinstance(judge, ExactScorer):
@@ -50,7 +49,7 @@ def conclusion(
     return weights, verdict.extended(*_training(learner, step), _cautions(learner)), findings
 
 
-def _exact(judge: ExactScorer, learner: Learner, weights: Weights) -> tuple[Verdict, Findings, Any]:
+def _exact(judge: ExactScorer, learner: Learner, weights: Weights) -> tuple[Verdict, Arrays, Any]:
     grader, score = judge.grader, judge.score(weights, 0, VERDICT)
     q = q_table(grader.problem, judge.agent, weights)
     verdict = grader.verdict(q, max_steps=learner.settings.max_steps)
@@ -61,7 +60,7 @@ def _exact(judge: ExactScorer, learner: Learner, weights: Weights) -> tuple[Verd
 
 def _measured(
     judge: Player, learner: Learner, weights: Weights, callback: Callback | None
-) -> tuple[Verdict, Findings, Any]:
+) -> tuple[Verdict, Arrays, Any]:
     trial = judge.trial(weights, learner.settings.eval_episodes, VERDICT, callback=callback)
     recent = learner.actors.returns[-RECENT_EPISODES:]
     possible = (min(recent), max(recent)) if recent else ()
@@ -73,7 +72,7 @@ def _measured(
     return verdict, {"predicted": trial.predicted, "realised": trial.realised}, trial.start
 
 
-def _overestimation(findings: Findings, verdict: Verdict, sign: int) -> Section:
+def _overestimation(findings: Arrays, verdict: Verdict, sign: int) -> Section:
     predicted, realised = (sign * findings[name] for name in ("predicted", "realised"))
     gap = float((predicted - realised).mean())
     figures: dict[str, Any] = {

@@ -138,10 +138,8 @@ class Player:
     def _round(self, policy: Greedy, seed: int) -> list[_Tally]:
         """One episode in each lane. Taking whichever end first would favour short ones."""
         starts, limit = self.lanes.reset(seed), self.settings.max_steps
-        rows, masks = (
-            np.stack([policy.row(s.observation) for s in starts]),
-            [s.mask for s in starts],
-        )
+        rows = np.stack([policy.row(s.observation) for s in starts])
+        masks = [s.mask for s in starts]
         actions, values = policy.choices(rows, masks)
         tallies = [_Tally(row.copy(), value) for row, value in zip(rows, values, strict=True)]
         playing = set(range(len(tallies)))

@@ -9,6 +9,7 @@ import numpy as np
 
 from q_learning.planning import kernels
 from q_learning.planning.effort import Effort
+from q_learning.planning.prefetch import Arrays
 from q_learning.planning.process import Process
 from q_learning.planning.threads import over_states
 
@@ -54,7 +55,7 @@ def sweep_policies(
 
 
 def _follow(
-    process: Process, chain: tuple[np.ndarray, ...], values: np.ndarray, aim: float, effort: Effort
+    process: Process, chain: Arrays, values: np.ndarray, aim: float, effort: Effort
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Sweep one policy's values. Returns the last two, and whether they are within ``aim``."""
     n, size, has_ends = process.n, len(chain[1]), bool(process.ended.any())

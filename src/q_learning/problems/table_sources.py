@@ -60,9 +60,8 @@ def _open_csv(table: Table, path: Path, names: Collection[str]) -> None:
     table.layout = layout = find_layout(path, known)
     _require_few(table, len(layout.names))
     with path.open("rb") as file:  # DuckDB would drop a very long last line in silence
-        if file.seek(max(path.stat().st_size - LONGEST_LINE, 0)) and not re.search(
-            rb"[\r\n]", file.read()
-        ):
+        skipped = file.seek(max(path.stat().st_size - LONGEST_LINE, 0))
+        if skipped and not re.search(rb"[\r\n]", file.read()):
             raise InputError(f"{table.name} cannot be read: its last line is over 2 MB long.")
     table.columns = [Column(name, f"c{k}", "varchar") for k, name in enumerate(layout.names)]
     table.size = layout.rows

@@ -192,11 +192,18 @@ def _checksum(arrays: Arrays) -> int:
     return checksum
 
 
+def is_list(value: Any) -> bool:
+    """Whether a setting holds several values."""
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, list | tuple | range)
+
+
 def recorded(value: Any, name: str = "") -> Any:
     """Settings as JSON holds them. Of an encoder, that is only its name."""
     if isinstance(value, Mapping):
         return {key: recorded(item, key) for key, item in value.items()}
-    if isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim):
+    if is_list(value):
         return [recorded(item, name) for item in value]
     is_code = name == "encoder" and not isinstance(value, str | None)
     return type(value).__name__ if is_code else json_ready(value)

@@ -66,9 +66,8 @@ class Recorder:
     def __call__(self, _: Any, action: Any, reward: float, following: Any, *flags: bool) -> None:
         after = self._coordinates.read(following)
         self.rows.append((self._state, plain(action), reward, after, *flags))
-        if (
-            len(self.rows) % (CHECKED_NUMBERS // self._coordinates.size) == 0
-        ):  # writing takes about this much more
+        if len(self.rows) % (CHECKED_NUMBERS // self._coordinates.size) == 0:
+            # Writing takes about this much more memory.
             size = len(self.rows) * (400 + 200 * self._coordinates.size)
             require_memory(size, f"A log of {len(self.rows):,} rows", "Record fewer episodes.")
 

@@ -19,7 +19,7 @@ from q_learning.runs.comparing.settings import (
     MAX_RUNS,
     SHARED,
 )
-from q_learning.runs.folder import recorded
+from q_learning.runs.folder import is_list, recorded
 from q_learning.runs.training import wants_network
 from q_learning.settings import RunSettings, given, option
 from q_learning.tabular import settings as tabular
@@ -85,7 +85,7 @@ def is_network(settings: Mapping[str, Any]) -> bool:
 
 
 def refuse_list(name: str, value: Any, why: str) -> None:
-    if _is_list(value) or (isinstance(value, str) and "," in value):
+    if is_list(value) or (isinstance(value, str) and "," in value):
         raise InputError(f"{option(name)} takes one value, because {why}; got {value!r}.")
 
 
@@ -139,9 +139,9 @@ def _grid(named: Named) -> dict[str, list[Any]]:
         if name in FOR_ONE_RUN and value:
             raise InputError(f"{option(name)} applies to one run, not to a comparison.")
         values = value.tolist() if isinstance(value, np.ndarray) else value
-        several = _is_list(values)
+        several = is_list(values)
         if several and name in LISTS_ALREADY:
-            several = any(_is_list(item) or isinstance(item, str | None) for item in values)
+            several = any(is_list(item) or isinstance(item, str | None) for item in values)
         grid[name] = list(values[: MAX_RUNS + 1]) if several else [values]
         if not grid[name]:
             raise InputError(f"{option(name)} is an empty list.")
@@ -207,9 +207,3 @@ def _budget(
         steps = STEPS_A_PAIR * int(problem.model.graded.sum())
         return "steps", min(max(steps, FEWEST_QUICK_STEPS), MOST_QUICK_STEPS)
     return "steps", STEPS
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or (
-        isinstance(value, np.ndarray) and value.ndim > 0
-    )
